@@ -1,0 +1,81 @@
+"""Overhear the events that Neutron posts to ``/v1/events``.
+
+This sits outside Ironic's authentication and size limits. So it reads nothing
+by itself: it keeps a copy of what Ironic reads, and looks at that only once
+Ironic has accepted the request.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+import itertools
+import json
+import re
+from typing import Any
+from wsgiref import types as wsgi
+
+from ironic_neutron_sync.plugin import delivery
+from ironic_neutron_sync.plugin import seams
+
+#: Ports after this many in one request are left to polling.
+MAX_IDS = 1000
+#: So is all of a longer body. This is Ironic's default limit too.
+MAX_BODY = 1024 * 1024
+
+_PATH = re.compile(r'(/v1)?/events(\.json)?/?')
+_LONGEST_UUID = 47  # With "urn:uuid:" and braces.
+
+
+class EventsMiddleware:
+    def __init__(self, app: wsgi.WSGIApplication) -> None:
+        seams.verify()
+        self._app = app
+        self._offer: Callable[[list[str]], None] = delivery.Courier().offer
+
+    def __call__(
+        self, environ: wsgi.WSGIEnvironment, start_response: wsgi.StartResponse
+    ) -> Iterable[bytes]:
+        posting = environ.get('REQUEST_METHOD') == 'POST'
+        if not posting or not _PATH.fullmatch(environ.get('PATH_INFO', '')):
+            return self._app(environ, start_response)
+        body = environ['wsgi.input'] = _Copier(environ['wsgi.input'])
+
+        def watch_status(status: str, *args: Any, **kwargs: Any) -> Any:
+            if status.startswith('204'):
+                self._offer(_port_ids(body.copy))
+            return start_response(status, *args, **kwargs)
+
+        return self._app(environ, watch_status)
+
+
+class _Copier:
+    """A WSGI input stream that keeps the start of what is read from it."""
+
+    def __init__(self, stream: wsgi.InputStream) -> None:
+        self._stream = stream
+        self.copy = bytearray()
+
+    def read(self, *size: int) -> bytes:
+        return self._keep(self._stream.read(*size))
+
+    def readline(self, *size: int) -> bytes:
+        return self._keep(self._stream.readline(*size))
+
+    def readlines(self, *hint: int) -> list[bytes]:
+        return [self._keep(line) for line in self._stream.readlines(*hint)]
+
+    def __iter__(self) -> Iterator[bytes]:
+        return map(self._keep, self._stream)
+
+    def _keep(self, data: bytes) -> bytes:
+        self.copy += data[: MAX_BODY - len(self.copy)]
+        return data
+
+
+def _port_ids(body: bytearray) -> list[str]:
+    try:
+        ids = dict.fromkeys(
+            str(event.get('port_id'))[:_LONGEST_UUID]
+            for event in json.loads(body)['events']
+        )
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
+        return []
+    return list(itertools.islice(ids, MAX_IDS))
