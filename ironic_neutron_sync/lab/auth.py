@@ -1,0 +1,46 @@
+"""How the services and the lab's own client prove who they are."""
+
+from keystoneauth1 import noauth
+from keystoneauth1 import session
+import openstack.connection
+
+from ironic_neutron_sync.lab import settings
+from ironic_neutron_sync.lab import site
+
+USER_AGENT = 'lab-client'
+
+
+class NoAuth:
+    def __init__(self, ironic_url: str, neutron_url: str) -> None:
+        self._ironic_url = ironic_url
+        self._neutron_url = neutron_url
+
+    def ironic_options(self) -> settings.Options:
+        return {
+            'DEFAULT': {'auth_strategy': 'noauth'},
+            'neutron': _client_options(self._neutron_url),
+            'service_catalog': _client_options(self._ironic_url),
+        }
+
+    def neutron_options(self) -> settings.Options:
+        return {
+            'DEFAULT': {'auth_strategy': 'noauth'},
+            'ironic': _client_options(self._ironic_url),
+        }
+
+    def connect(self) -> openstack.connection.Connection:
+        """A new administrator's connection to both APIs."""
+        return openstack.connection.Connection(
+            session=session.Session(
+                auth=noauth.NoAuth(),
+                session=site.http_session(),
+                timeout=120,
+            ),
+            app_name=USER_AGENT,
+            baremetal_endpoint_override=self._ironic_url,
+            network_endpoint_override=self._neutron_url,
+        )
+
+
+def _client_options(url: str) -> dict[str, object]:
+    return {'auth_type': 'none', 'endpoint_override': url}

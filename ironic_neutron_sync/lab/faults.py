@@ -1,0 +1,83 @@
+"""Orders that make Neutron's API and its notifier misbehave."""
+
+import contextlib
+import dataclasses
+import pathlib
+import uuid
+
+from ironic_neutron_sync.lab import control
+
+PORTS = '/v2.0/ports'
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Fault:
+    """What happens to the requests that match. The lab's own never do."""
+
+    #: Answer with this status instead of serving the request.
+    status: int | None = None
+    #: Accept the request and leave it unanswered until the fault ends.
+    hang: bool = False
+    #: Serve the request, then hold back the answer for this many seconds.
+    delay: float = 0.0
+
+    method: str | None = None
+    #: The start of the path, and a part of the User-Agent.
+    path: str = '/'
+    user_agent: str = ''
+    #: Let this many matching requests through first.
+    skip: int = 0
+    #: End after this many.
+    times: int | None = None
+
+
+class Faults:
+    """Each fault lasts until clear(), or to the end of a with block."""
+
+    def __init__(self, root: pathlib.Path) -> None:
+        self._requests = request_orders(root)
+        self._events = event_orders(root)
+
+    def add(self, fault: Fault) -> contextlib.ExitStack:
+        return _order(self._requests, fault=dataclasses.asdict(fault))
+
+    def fail_port_reads(self, status: int = 503) -> contextlib.ExitStack:
+        return self.add(Fault(status=status, method='GET', path=PORTS))
+
+    def hang_port_reads(self) -> contextlib.ExitStack:
+        return self.add(Fault(hang=True, method='GET', path=PORTS))
+
+    def fail_port_post(
+        self, nth: int = 1, status: int = 500
+    ) -> contextlib.ExitStack:
+        post = Fault(status=status, method='POST', path=PORTS, times=1)
+        return self.add(dataclasses.replace(post, skip=nth - 1))
+
+    def delay_port_posts(self, seconds: float) -> contextlib.ExitStack:
+        return self.add(Fault(delay=seconds, method='POST', path=PORTS))
+
+    def drop_events(self) -> contextlib.ExitStack:
+        return _order(self._events, drop=True)
+
+    def delay_events(self, seconds: float) -> contextlib.ExitStack:
+        return _order(self._events, delay=seconds)
+
+    def clear(self) -> None:
+        self._requests.clear()
+        self._events.clear()
+
+
+def request_orders(root: pathlib.Path) -> control.Orders:
+    return control.Orders(root, 'request-faults')
+
+
+def event_orders(root: pathlib.Path) -> control.Orders:
+    return control.Orders(root, 'event-faults')
+
+
+def _order(orders: control.Orders, **order: object) -> contextlib.ExitStack:
+    order['id'] = uuid.uuid4().hex
+    orders.add(order)
+    undo = contextlib.ExitStack()
+    undo.callback(orders.remove, order)
+    return undo

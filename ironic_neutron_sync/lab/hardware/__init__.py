@@ -1,0 +1,1 @@
+"""The simulated machines: their BMCs and their ramdisk agents."""

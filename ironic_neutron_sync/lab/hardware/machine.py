@@ -1,0 +1,78 @@
+"""A machine's state, in files that the simulated ipmitool shares."""
+
+from collections.abc import Sequence
+import pathlib
+
+from ironic_neutron_sync.lab import journal
+
+#: Followed by the node's id, this is the host name of its smart NICs.
+SMART_NIC_PREFIX = 'smartnic-'
+
+
+class Machine:
+    def __init__(self, root: pathlib.Path, node: str) -> None:
+        self.node = node
+        self._root = root
+        self._files = root / 'machines' / node
+
+    def build(self, macs: Sequence[str]) -> None:
+        self._files.mkdir(parents=True)
+        (self._files / 'macs').write_text('\n'.join(macs))
+        (self._files / 'power').write_text('off\n')
+        (self._files / 'boot').write_text(f'{"disk":8}\n')
+
+    @property
+    def macs(self) -> list[str]:
+        return self._read('macs').split()
+
+    @property
+    def powered(self) -> bool:
+        return self._read('power') == 'on'
+
+    @property
+    def power_changed_at(self) -> float:
+        return (self._files / 'power').stat().st_mtime
+
+    @property
+    def boot_device(self) -> str:
+        return self._read('boot')
+
+    @property
+    def boot_script(self) -> str:
+        """What iPXE or PXE would fetch, or nothing."""
+        for server in ('http', 'tftp'):
+            script = self._root / server / self.node / 'config'
+            try:
+                return script.read_text()
+            except FileNotFoundError:
+                continue
+        return ''
+
+    @property
+    def agent_paused(self) -> bool:
+        return (self._files / 'paused').exists()
+
+    def set_power(self, state: str) -> None:
+        """Switch 'on' or 'off' without Ironic knowing."""
+        self._overwrite('power', f'{state:3}\n')
+        journal.Journal(self._root).write(
+            'power', node=self.node, state=state, device=self.boot_device
+        )
+
+    def set_boot_device(self, device: str) -> None:
+        self._overwrite('boot', f'{device:8}\n')
+
+    def pause_agent(self) -> None:
+        """Keep the ramdisk from calling Ironic, now and at later boots."""
+        (self._files / 'paused').touch()
+
+    def resume_agent(self) -> None:
+        (self._files / 'paused').unlink(missing_ok=True)
+
+    def _read(self, name: str) -> str:
+        return (self._files / name).read_text().strip()
+
+    def _overwrite(self, name: str, text: str) -> None:
+        # In place and at a fixed width, so that no reader finds it empty.
+        with (self._files / name).open('r+') as file:
+            file.write(text)

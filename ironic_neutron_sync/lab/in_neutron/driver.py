@@ -1,0 +1,131 @@
+"""The simulated switch: an ML2 driver that finishes its work later."""
+
+import dataclasses
+import logging
+import threading
+import time
+from typing import Any
+
+from neutron.db import provisioning_blocks
+from neutron_lib import context as neutron_context
+from neutron_lib import exceptions
+from neutron_lib.plugins import directory
+from neutron_lib.plugins.ml2 import api
+
+from ironic_neutron_sync.lab import control
+from ironic_neutron_sync.lab import site
+from ironic_neutron_sync.lab import switch
+from ironic_neutron_sync.lab.in_neutron import turns
+
+LOG = logging.getLogger(__name__)
+
+_ENTITY = 'lab-switch'
+_VIF_TYPE = 'other'
+
+
+@dataclasses.dataclass(eq=False)
+class _Job:
+    port: dict[str, Any]
+    network: str
+    behaviour: switch.Behaviour
+    since: float = dataclasses.field(default_factory=time.monotonic)
+    building: bool = False
+
+
+class SwitchDriver(api.MechanismDriver):
+    connectivity = 'l2'
+
+    def initialize(self) -> None:
+        self._orders = switch.orders(site.own_root())
+        self._orders_seen: list[Any] = []
+        # One job a port: a new binding displaces the old one's timer.
+        self._jobs: dict[str, _Job] = {}
+        self._news = threading.Event()
+        threading.Thread(target=self._work, daemon=True).start()
+
+    def bind_port(self, context: Any) -> None:
+        port = context.current
+        behaviour = self._decide(port, context.network.current['name'])
+        if behaviour.outcome == 'refuse':
+            return
+        provisioning_blocks.add_provisioning_component(
+            context.plugin_context, port['id'], 'port', _ENTITY
+        )
+        context.set_binding(context.segments_to_bind[0]['id'], _VIF_TYPE, {})
+
+    def update_port_postcommit(self, context: Any) -> None:
+        if not _wired(context.current):
+            self._jobs.pop(context.current['id'], None)
+        elif not _wired(context.original):
+            self._begin(context.current, context.network.current['name'])
+
+    def delete_port_postcommit(self, context: Any) -> None:
+        self._jobs.pop(context.current['id'], None)
+
+    def resume(self) -> None:
+        """Take up the bindings that a restart of Neutron interrupted."""
+        plugin = directory.get_plugin()
+        admin = neutron_context.get_admin_context()
+        for port in plugin.get_ports(admin, {'status': ['DOWN', 'BUILD']}):
+            if _wired(port):
+                network = plugin.get_network(admin, port['network_id'])
+                self._begin(port, network['name'])
+
+    def _decide(self, port: Any, network: str) -> switch.Behaviour:
+        return switch.decide(self._orders.read(), port, network)
+
+    def _begin(self, port: Any, network: str) -> None:
+        job = _Job(dict(port), network, self._decide(port, network))
+        self._jobs[port['id']] = job
+        self._orders_seen = []
+        self._news.set()
+
+    def _work(self) -> None:
+        while True:
+            self._news.wait(control.TICK if self._jobs else None)
+            self._news.clear()
+            self._review_holds()
+            for job in list(self._jobs.values()):
+                try:
+                    self._advance(job)
+                except exceptions.NeutronException:
+                    LOG.exception('Port %s is left as it is', job.port['id'])
+
+    def _review_holds(self) -> None:
+        orders = self._orders.read()
+        if orders == self._orders_seen:
+            return
+        self._orders_seen = orders
+        for job in list(self._jobs.values()):
+            if job.behaviour.outcome == 'held':
+                job.behaviour = switch.decide(orders, job.port, job.network)
+                job.since = time.monotonic()
+
+    def _advance(self, job: _Job) -> None:
+        if job.behaviour.build and not job.building:
+            job.building = True
+            self._report(job, 'BUILD')
+        due = time.monotonic() >= job.since + job.behaviour.delay
+        if due and job.behaviour.outcome in ('active', 'error'):
+            self._report(job, job.behaviour.outcome.upper())
+
+    def _report(self, job: _Job, status: str) -> None:
+        port = job.port['id']
+        with turns.taken():
+            if self._jobs.get(port) is not job:
+                return
+            if status != 'BUILD':
+                self._jobs.pop(port, None)
+            admin = neutron_context.get_admin_context()
+            if status == 'ACTIVE':
+                provisioning_blocks.provisioning_complete(
+                    admin, port, 'port', _ENTITY
+                )
+            else:
+                directory.get_plugin().update_port_status(admin, port, status)
+
+
+def _wired(port: Any) -> bool:
+    return bool(
+        port['binding:vif_type'] == _VIF_TYPE and port['admin_state_up']
+    )

@@ -1,0 +1,68 @@
+"""The process that serves Neutron's API."""
+
+import importlib
+import importlib.metadata
+import os
+import pathlib
+from typing import Any
+
+from cheroot import wsgi
+from neutron import server
+from neutron.db.migration.models import head
+from neutron.server import api
+from neutron_lib.db import api as db_api
+from neutron_lib.plugins import directory
+from oslo_config import cfg
+
+from ironic_neutron_sync.lab import site
+from ironic_neutron_sync.lab.in_neutron import notifier
+from ironic_neutron_sync.lab.in_neutron import turns
+from ironic_neutron_sync.lab.in_neutron import wrapper
+
+
+def _load() -> Any:
+    cfg.CONF.set_default('api_paste_config', str(_paste_config()))
+    # neutron-db-manage's migrations do not run on SQLite.
+    with db_api.get_context_manager().writer.get_engine().begin() as database:
+        head.get_metadata().create_all(database)
+    notifier.install()
+    application = api.api_server()
+    drivers = directory.get_plugin().mechanism_manager.mech_drivers
+    if 'lab-switch' in drivers:
+        with turns.taken():
+            drivers['lab-switch'].obj.resume()
+    if 'genericswitch' in drivers:
+        _let_generic_switches_overlap()
+    return application
+
+
+def _paste_config() -> pathlib.Path:
+    (path,) = (
+        file
+        for file in importlib.metadata.files('neutron') or ()
+        if file.match('etc/neutron/api-paste.ini')
+    )
+    return pathlib.Path(path.locate()).resolve()
+
+
+def _let_generic_switches_overlap() -> None:
+    # The driver talks to a device only after Neutron has committed.
+    connection = importlib.import_module(
+        'networking_generic_switch.devices.netmiko_devices.fake'
+    ).FakeConnection
+    connection.send_config_set = turns.given_up()(connection.send_config_set)
+
+
+def main() -> None:
+    application = server.boot_server(_load, prog='neutron-api')
+    wsgi.Server(
+        (site.HOST, int(os.environ['LAB_NEUTRON_PORT'])),
+        wrapper.Wrapper(application),
+        # A request that is made to hang keeps its thread.
+        numthreads=256,
+        request_queue_size=512,
+    ).safe_start()
+
+
+if __name__ == '__main__':
+    main()

@@ -1,0 +1,90 @@
+"""What the services really did, as lines of JSON that any of them appends.
+
+=========== ==================================================================
+kind        data
+=========== ==================================================================
+``bind``    A request to bind a port; the same data as ``port``
+``port``    change (create, update, delete), status, vif_type, host, mac,
+            network (its name), links, admin_state_up; taken on commit
+``event``   event, status, answer (Ironic's HTTP status, 'dropped' or
+            'unreachable'), seconds; timed when it was sent
+``power``   state (on, off), device (pxe, disk, cd, bios)
+``agent``   command, step
+``request`` method, path, query, status, user_agent, seconds (handling),
+            queued (for the database), faulted; timed when it arrived
+=========== ==================================================================
+"""
+
+from collections.abc import Mapping
+import dataclasses
+import json
+import pathlib
+import threading
+import time
+from typing import Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    time: float
+    kind: str
+    node: str | None
+    port: str | None
+    data: Mapping[str, Any]
+
+    def __getitem__(self, key: str) -> Any:
+        return self.data[key]
+
+
+class Journal:
+    def __init__(self, root: pathlib.Path) -> None:
+        self.path = root / 'journal.jsonl'
+        self.path.touch()
+        self._lock = threading.Lock()
+        self._offset = 0
+        self._records: list[Record] = []
+        self._owners: dict[str, str] = {}
+
+    def write(self, kind: str, **data: object) -> None:
+        line = json.dumps({'time': time.time(), 'kind': kind} | data)
+        # One unbuffered append, so that writers cannot interleave.
+        with self.path.open('ab', buffering=0) as file:
+            file.write(f'{line}\n'.encode())
+
+    def records(
+        self,
+        *kinds: str,
+        node: object = None,
+        port: str | None = None,
+        since: float = 0,
+        **data: object,
+    ) -> list[Record]:
+        """The matching records, oldest first. node is a Node or its id."""
+        with self._lock:
+            self._records += self.read_new()
+            found = [
+                record
+                for record in self._records
+                if (not kinds or record.kind in kinds)
+                and (node is None or record.node == str(node))
+                and port in (None, record.port)
+                and record.time >= since
+                and all(record.data.get(k) == v for k, v in data.items())
+            ]
+        return sorted(found, key=lambda record: record.time)
+
+    def read_new(self) -> list[Record]:
+        """Follow the file. Not to be mixed with records() on one object."""
+        with self.path.open('rb') as file:
+            file.seek(self._offset)
+            *lines, _unfinished = file.read().split(b'\n')
+        self._offset += sum(len(line) + 1 for line in lines)
+        return [self._parse(json.loads(line)) for line in lines]
+
+    def _parse(self, data: dict[str, Any]) -> Record:
+        node, port = data.pop('node', None), data.pop('port', None)
+        # An unbound port names no node, but still concerns its last one.
+        if port and node:
+            self._owners[port] = node
+        node = node or self._owners.get(port)
+        return Record(data.pop('time'), data.pop('kind'), node, port, data)

@@ -1,0 +1,74 @@
+"""Whether nodes were powered on too soon, by Neutron's and the BMC's records.
+
+A power-on is early unless every port bound to the node was ACTIVE, with the
+exceptions that the contract makes:
+
+* a port that is administratively down;
+* a port with no link information that failed to bind, as on a flat network;
+* a failed port on a boot network where another port was ACTIVE;
+* a boot into the firmware setup, which only powers a smart NIC.
+
+It is also early if no port at all was bound, as after a port's deletion.
+"""
+
+from collections.abc import Iterable
+import dataclasses
+
+from ironic_neutron_sync.lab import journal
+from ironic_neutron_sync.lab import settings
+
+
+@dataclasses.dataclass(frozen=True)
+class PowerOn:
+    time: float
+    node: str | None
+    #: The latest record of each port that was bound to the node.
+    ports: tuple[journal.Record, ...]
+
+    @property
+    def unready(self) -> list[journal.Record]:
+        return [
+            port
+            for port in self.ports
+            if port['status'] != 'ACTIVE' and not self._excused(port)
+        ]
+
+    @property
+    def early(self) -> bool:
+        return not self.ports or bool(self.unready)
+
+    def _excused(self, port: journal.Record) -> bool:
+        refused = port['vif_type'] == 'binding_failed'
+        if not port['admin_state_up'] or (refused and not port['links']):
+            return True
+        return (
+            (refused or port['status'] == 'ERROR')
+            and port['network'] in settings.BOOT_NETWORKS
+            and any(
+                other['status'] == 'ACTIVE'
+                and other['network'] == port['network']
+                for other in self.ports
+            )
+        )
+
+
+def power_ons(records: Iterable[journal.Record]) -> list[PowerOn]:
+    bound: dict[str | None, journal.Record] = {}
+    found = []
+    for record in records:
+        if record.kind == 'port':
+            bound[record.port] = record
+            if record['change'] == 'delete' or not record['host']:
+                del bound[record.port]
+        elif _boots(record):
+            ports = (p for p in bound.values() if p.node == record.node)
+            found.append(PowerOn(record.time, record.node, tuple(ports)))
+    return found
+
+
+def _boots(record: journal.Record) -> bool:
+    return (
+        record.kind == 'power'
+        and record['state'] == 'on'
+        and record['device'] != 'bios'
+    )
