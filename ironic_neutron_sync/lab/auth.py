@@ -7,6 +7,7 @@ import openstack.connection
 from ironic_neutron_sync.lab import settings
 from ironic_neutron_sync.lab import site
 
+#: That of the lab's own client, which no fault touches.
 USER_AGENT = 'lab-client'
 
 
@@ -28,15 +29,15 @@ class NoAuth:
             'ironic': _client_options(self._ironic_url),
         }
 
-    def connect(self) -> openstack.connection.Connection:
+    def connect(self, user_agent: str) -> openstack.connection.Connection:
         """A new administrator's connection to both APIs."""
         return openstack.connection.Connection(
             session=session.Session(
                 auth=noauth.NoAuth(),
                 session=site.http_session(),
                 timeout=120,
+                user_agent=user_agent,
             ),
-            app_name=USER_AGENT,
             baremetal_endpoint_override=self._ironic_url,
             network_endpoint_override=self._neutron_url,
         )

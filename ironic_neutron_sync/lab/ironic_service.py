@@ -134,6 +134,8 @@ _SIMULATION: settings.Options = {
         'post_deploy_get_power_state_retry_interval': 1,
         'neutron_agent_status_retry_interval': 1,
     },
+    # The simulated ramdisk does not know which NIC it booted from.
+    'inspector': {'update_pxe_enabled': False},
     # Ironic divides by this option, so "no pause" cannot be 0.
     'ipmi': {'min_command_interval': -1, 'use_ipmitool_retries': False},
 }

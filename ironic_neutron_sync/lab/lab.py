@@ -9,6 +9,8 @@ import tempfile
 import threading
 from typing import Any, Self, TypeVar
 
+import openstack.connection
+
 from ironic_neutron_sync.lab import auth
 from ironic_neutron_sync.lab import database
 from ironic_neutron_sync.lab import faults
@@ -52,6 +54,12 @@ class Lab:
 
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
+
+    def connect(
+        self, user_agent: str = 'lab-user'
+    ) -> openstack.connection.Connection:
+        """A new connection which, unlike self.cloud, meets the faults."""
+        return self.auth.connect(user_agent)
 
     def wait_until(
         self,
@@ -133,7 +141,7 @@ class Lab:
         self.agents.start(wait=False)
         self.neutron.start()
         self._progress('Creating the networks')
-        self.cloud = self.auth.connect()
+        self.cloud = self.connect(auth.USER_AGENT)
         self.networks = neutron_service.create_networks(self.cloud)
         self.ironic.start()
         self.agents.start()
