@@ -9,8 +9,6 @@ from concurrent import futures
 import logging
 import threading
 
-import futurist
-
 from ironic_neutron_sync import client
 from ironic_neutron_sync import errors
 from ironic_neutron_sync import rules
@@ -43,7 +41,7 @@ class Engine:
         timeout: float,
         on_progress: Progress | None = None,
     ) -> futures.Future[rules.Report]:
-        future: futures.Future[rules.Report] = futurist.Future()
+        future: futures.Future[rules.Report] = futures.Future()
         wanted = tuple(expectations)
         if not wanted:
             future.set_result(rules.Report((), 0.0, rules.Trigger.START))
@@ -75,6 +73,18 @@ class Engine:
             if delay > 0:
                 return delay
             batch = self.schedule.take(started)
+        try:
+            self._serve(batch, started)
+        except BaseException:
+            with self._lock:
+                for wait in batch:
+                    self.schedule.retry(wait)
+            raise
+        return 0.0
+
+    def _serve(
+        self, batch: Mapping[schedule.Wait, rules.Trigger], started: float
+    ) -> None:
         seen = None
         failure = client.RequestFailed('an internal error; see the log')
         try:
@@ -87,7 +97,6 @@ class Engine:
             self._record(started, failure if seen is None else None)
             for wait, trigger in batch.items():
                 self._apply(wait, trigger, seen, failure)
-        return 0.0
 
     def _record(
         self, started: float, failure: client.RequestFailed | None
