@@ -1,0 +1,1 @@
+"""The ``ironic-neutron-sync`` command; one subcommand in each module."""
