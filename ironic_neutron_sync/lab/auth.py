@@ -38,6 +38,8 @@ class NoAuth:
                 timeout=120,
                 user_agent=user_agent,
             ),
+            # Ironic's listen queue holds 5, and resets a burst's overflow.
+            baremetal_connect_retries=4,
             baremetal_endpoint_override=self._ironic_url,
             network_endpoint_override=self._neutron_url,
         )

@@ -134,6 +134,7 @@ _SIMULATION: settings.Options = {
         'post_deploy_get_power_state_retry_interval': 1,
         'neutron_agent_status_retry_interval': 1,
     },
+    'neutron': {'allow_disabling_power_off': True},
     # The simulated ramdisk does not know which NIC it booted from.
     'inspector': {'update_pxe_enabled': False},
     # Ironic divides by this option, so "no pause" cannot be 0.
