@@ -19,7 +19,9 @@ from ironic_neutron_sync.lab import ini
 from ironic_neutron_sync.lab import ironic_service
 from ironic_neutron_sync.lab import journal
 from ironic_neutron_sync.lab import judge
+from ironic_neutron_sync.lab import mariadb
 from ironic_neutron_sync.lab import neutron_service
+from ironic_neutron_sync.lab import rabbitmq
 from ironic_neutron_sync.lab import settings as lab_settings
 from ironic_neutron_sync.lab import site
 from ironic_neutron_sync.lab import switch
@@ -46,6 +48,7 @@ class Lab:
             root = stack.enter_context(_directory(self.settings.directory))
             self.site = site.Site(root, stack)
             self._prepare()
+            self._start_infrastructure()
             self._configure()
             self._start()
             stack.callback(self.cloud.close)
@@ -99,12 +102,27 @@ class Lab:
         self.ironic_url = self.site.url('ironic')
         self.neutron_url = self.site.url('neutron')
         self.auth = auth.NoAuth(self.ironic_url, self.neutron_url)
-        self.database = database.Sqlite(root)
         self.journal = journal.Journal(root)
         self.faults = faults.Faults(root)
         self.switch = switch.Switch(
             root, switch.Behaviour(delay=self.settings.switch_delay)
         )
+
+    def _start_infrastructure(self) -> None:
+        self.database: database.Sqlite | mariadb.MariaDb
+        self.rabbitmq: rabbitmq.RabbitMq | None = None
+        if self.settings.rabbitmq:
+            self._progress('Starting RabbitMQ')
+            self.rabbitmq = rabbitmq.RabbitMq(self.site)
+            self.rabbitmq.start(wait=False)
+        if self.settings.mariadb:
+            self._progress('Starting MariaDB')
+            self.database = mariadb.MariaDb(self.site)
+            self.database.start()
+        else:
+            self.database = database.Sqlite(self.site.root)
+        if self.rabbitmq:
+            self.rabbitmq.start()
 
     def _configure(self) -> None:
         wanted = self.settings
@@ -122,6 +140,7 @@ class Lab:
             *neutron_service.options(self.site, wanted),
             self.database.create('neutron'),
             self.auth.neutron_options(),
+            self.rabbitmq.options() if self.rabbitmq else {},
             wanted.neutron,
         )
 

@@ -31,12 +31,18 @@ class Service:
         self._env = env
         self._ready = ready
         self._stopping = False
+        self._log_start = 0
         self._guard: subprocess.Popen[bytes] | None = None
         self._process: subprocess.Popen[bytes] | None = None
 
     @property
     def pid(self) -> int | None:
         return self._process.pid if self._process else None
+
+    def output(self) -> str:
+        """What the service has logged since it was last started."""
+        logged = self.log.read_bytes()[self._log_start :]
+        return logged.decode(errors='replace')
 
     def start(self, *, wait: bool = True) -> None:
         """Start the service unless it is running."""
@@ -101,6 +107,7 @@ class Service:
 
     def _spawn(self) -> None:
         with self.log.open('ab') as log:
+            self._log_start = log.tell()
             try:
                 self._process = subprocess.Popen(
                     self._command,

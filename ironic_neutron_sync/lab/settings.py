@@ -43,6 +43,10 @@ class Settings:
     #: If not 0, networking-generic-switch replaces the lab's switch, with
     #: this many fake devices. A node's NICs are spread over them.
     generic_switches: int = 0
+    #: Keep every database in a private MariaDB instead of SQLite.
+    mariadb: bool = False
+    #: Run a private RabbitMQ, for Neutron's agents and a cluster's RPC.
+    rabbitmq: bool = False
     #: Kept afterwards. The default is a temporary directory, which is kept
     #: only if a LabError, which points into it, ends the lab.
     directory: pathlib.Path | None = None

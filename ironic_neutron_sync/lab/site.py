@@ -124,3 +124,8 @@ def answers(url: str) -> bool:
         except requests.RequestException:
             return False
     return True
+
+
+def listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0

@@ -1,0 +1,65 @@
+"""A private MariaDB server on loopback."""
+
+import getpass
+import subprocess
+
+from ironic_neutron_sync.lab import programs
+from ironic_neutron_sync.lab import settings
+from ironic_neutron_sync.lab import site
+from ironic_neutron_sync.lab import waiting
+
+
+class MariaDb:
+    def __init__(self, where: site.Site) -> None:
+        install, server, self._client = (
+            programs.find(name, 'mariadb-server')
+            for name in ('mariadb-install-db', 'mariadbd', 'mariadb')
+        )
+        self._port = where.port('mariadb')
+        common = (
+            '--no-defaults',
+            f'--datadir={where.directory("mariadb")}',
+            f'--user={getpass.getuser()}',
+            '--innodb-log-file-size=16M',
+            # Nothing here has to survive a power cut.
+            '--innodb-flush-log-at-trx-commit=0',
+            '--debug-no-sync',
+        )
+        self._install = where.service(
+            'mariadb-install',
+            install,
+            *common,
+            '--auth-root-authentication-method=normal',
+            '--skip-test-db',
+        )
+        self.service = where.service(
+            'mariadb',
+            server,
+            *common,
+            f'--bind-address={site.HOST}',
+            f'--port={self._port}',
+            # Relative to the data, as a socket's path must be short.
+            '--socket=mariadb.sock',
+            '--max-connections=1000',
+            ready=lambda: 'ready for connections' in self.service.output(),
+        )
+
+    def start(self) -> None:
+        self._install.run()
+        self.service.start()
+
+    def create(self, name: str) -> settings.Options:
+        """Make an empty database and return the options that select it."""
+        self._execute(f'CREATE DATABASE {name} CHARACTER SET utf8')
+        url = f'mysql+pymysql://root@{site.HOST}:{self._port}/{name}'
+        return {'database': {'connection': f'{url}?charset=utf8'}}
+
+    def _execute(self, statement: str) -> None:
+        address = (f'--host={site.HOST}', f'--port={self._port}', '-uroot')
+        done = subprocess.run(
+            [self._client, '--no-defaults', *address, '-e', statement],
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            raise waiting.LabError(f'{statement} failed: {done.stderr}')
