@@ -40,13 +40,19 @@ class Machine:
     @property
     def boot_script(self) -> str:
         """What iPXE or PXE would fetch, or nothing."""
-        for server in ('http', 'tftp'):
-            script = self._root / server / self.node / 'config'
-            try:
-                return script.read_text()
-            except FileNotFoundError:
-                continue
-        return ''
+        # In a cluster each conductor has a directory of its own.
+        scripts = (
+            script
+            for place in ('http', 'http/*', 'tftp', 'tftp/*')
+            for script in self._root.glob(f'{place}/{self.node}/config')
+        )
+        try:
+            newest = max(
+                scripts, key=lambda each: each.stat().st_mtime, default=None
+            )
+            return newest.read_text() if newest else ''
+        except FileNotFoundError:
+            return ''
 
     @property
     def agent_paused(self) -> bool:
