@@ -44,17 +44,18 @@ class Port:
 
 
 def create_images(where: site.Site) -> None:
-    for name in ('kernel', 'ramdisk', 'disk'):
-        (where.directory('images') / name).write_bytes(_IMAGE)
+    (where.directory('http') / 'image').write_bytes(_IMAGE)
 
 
-def _image(where: site.Site, name: str) -> str:
-    return f'file://{where.root}/images/{name}'
+def _image(where: site.Site) -> str:
+    # Ironic's cache clean-up fails a deploy if it meets another download. One
+    # HTTP URL for every image is fetched once; file:// is fetched each time.
+    return f'{where.url("agents")}/image'
 
 
 def driver_info(where: site.Site, node: str, driver: str) -> dict[str, Any]:
     images = {
-        f'{mode}_{part}': _image(where, part)
+        f'{mode}_{part}': _image(where)
         for mode in ('deploy', 'rescue')
         for part in ('kernel', 'ramdisk')
     }
@@ -74,9 +75,9 @@ def driver_info(where: site.Site, node: str, driver: str) -> dict[str, Any]:
 
 def instance_info(where: site.Site, deploy_interface: str) -> dict[str, Any]:
     if deploy_interface == 'ramdisk':
-        return {part: _image(where, part) for part in ('kernel', 'ramdisk')}
+        return {part: _image(where) for part in ('kernel', 'ramdisk')}
     return {
-        'image_source': _image(where, 'disk'),
+        'image_source': _image(where),
         'image_type': 'whole-disk',
         'image_disk_format': 'raw',
         'image_os_hash_algo': 'sha256',
