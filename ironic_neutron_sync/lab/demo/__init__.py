@@ -1,0 +1,1 @@
+"""The demo: ``script`` acts, ``story`` judges and ``page`` tells."""

@@ -1,0 +1,79 @@
+"""Run the demo's three deploys on a lab."""
+
+from collections.abc import Callable
+import functools
+import time
+
+from ironic_neutron_sync import lab as labs
+from ironic_neutron_sync.lab import journal
+from ironic_neutron_sync.lab.demo import story
+
+SETTINGS = labs.Settings(
+    switch_delay=2.5,
+    # The lab shortens this, and stock Ironic should be seen as it ships.
+    ironic={'agent': {'neutron_agent_status_retry_interval': None}},
+)
+
+_TIMEOUT = 300
+
+
+def play(
+    show: Callable[..., None], settings: labs.Settings = SETTINGS
+) -> story.Story:
+    """``show`` is given a stage, and at times a detail of it."""
+    with labs.Lab(settings, show) as lab:
+        show('Enrolling two machines')
+        node = lab.enroll(4, network_interface='neutron')
+        miswired = lab.enroll(1)
+        lab.switch.set(miswired, 'refuse')
+        deploy = functools.partial(_deploy, lab, show)
+        stock = deploy(
+            node, 'Deploying with stock neutron: 10 s a port, about a minute'
+        )
+        show('Undeploying, and changing the network interface')
+        node.undeploy()
+        lab.cloud.baremetal.update_node(
+            node.id, network_interface='neutron-sync'
+        )
+        ours = deploy(node, 'Deploying the same node with neutron-sync')
+        broken = deploy(miswired, 'Deploying a node whose port fails to bind')
+        show('Stopping the lab')
+    return story.Story(settings.switch_delay, stock, ours, broken)
+
+
+def _deploy(
+    lab: labs.Lab, show: Callable[..., None], node: labs.Node, stage: str
+) -> story.Deploy:
+    show(stage)
+    node.attach_vif()
+    requested = time.time()
+    node.start_deploy()
+    records = functools.partial(
+        lab.journal.records, node=node, since=requested
+    )
+
+    def ended() -> bool:
+        show(stage, _news(records('bind', 'port', 'power', 'agent')))
+        now = lab.cloud.baremetal.get_node(
+            node.id, fields=['provision_state', 'reservation']
+        )
+        at_rest = now.provision_state in ('active', 'deploy failed')
+        return at_rest and not now.reservation
+
+    node.wait_until(ended, 'the deploy to end', timeout=_TIMEOUT)
+    end = node.get()
+    return story.read(
+        records(), requested, end.provision_state, end.last_error
+    )
+
+
+def _news(records: list[journal.Record]) -> str:
+    if not records:
+        return ''
+    last = records[-1]
+    if last.kind == 'power':
+        return f'the machine is powered {last["state"]}'
+    if last.kind == 'agent':
+        return f'the agent runs {last["step"] or last["command"]}'
+    links = ', '.join(last['links']) or 'no switch'
+    return f'the {last["network"]} port on {links} is {last["status"]}'

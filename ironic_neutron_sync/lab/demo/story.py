@@ -1,0 +1,113 @@
+"""What the journal says of the demo's deploys, and the verdict on them."""
+
+from collections.abc import Sequence
+import dataclasses
+
+from ironic_neutron_sync.lab import journal
+from ironic_neutron_sync.lab import judge
+
+
+@dataclasses.dataclass
+class Binding:
+    """One port's way to ACTIVE, in seconds since the deploy request."""
+
+    port: str
+    network: str
+    bind: float
+    active: float | None = None
+    failed: float | None = None
+    event: float | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Boot:
+    at: float
+    #: Seconds since the last port became ACTIVE; None if it came too soon.
+    lag: float | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Deploy:
+    bindings: Sequence[Binding]
+    boots: Sequence[Boot]
+    #: The provision state in which it ended.
+    state: str
+    last_error: str | None = None
+
+    @property
+    def seconds(self) -> float:
+        """From the request to the last thing that the journal has."""
+        times = [boot.at for boot in self.boots]
+        for port in self.bindings:
+            times += filter(None, (port.active, port.failed, port.event))
+            times.append(port.bind)
+        return max(times, default=0.0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Story:
+    switch_delay: float
+    stock: Deploy
+    ours: Deploy
+    #: With neutron-sync and a port that cannot be bound.
+    broken: Deploy
+
+    def breaches(self) -> list[str]:
+        """The ways in which neutron-sync broke its contract."""
+        ours, broken = self.ours, self.broken
+        found = [
+            f'The node was powered on at {boot.at:.2f} s, before its ports '
+            'were ACTIVE.'
+            for boot in ours.boots
+            if boot.lag is None
+        ]
+        if ours.state != 'active' or not ours.boots:
+            found.append(f'The node did not boot and deploy ({ours.state}).')
+        if broken.boots:
+            found.append('The node whose port failed to bind was powered on.')
+        if broken.state != 'deploy failed':
+            found.append('The deploy whose port failed to bind did not fail.')
+        elif not any(
+            port.port in (broken.last_error or '') for port in broken.bindings
+        ):
+            found.append('last_error does not name the port that failed.')
+        return found
+
+
+def read(
+    records: Sequence[journal.Record],
+    requested: float,
+    state: str,
+    last_error: str | None = None,
+) -> Deploy:
+    """Make a deploy of one node's records from its request on."""
+    boots = [
+        Boot(boot.time - requested, None if boot.early else _lag(boot))
+        for boot in judge.power_ons(records)
+    ]
+    return Deploy(_bindings(records, requested), boots, state, last_error)
+
+
+def _lag(boot: judge.PowerOn) -> float:
+    return boot.time - max(port.time for port in boot.ports)
+
+
+def _bindings(
+    records: Sequence[journal.Record], requested: float
+) -> list[Binding]:
+    found: dict[str | None, Binding] = {}
+    for record in records:
+        at = record.time - requested
+        port = found.get(record.port)
+        if port is None:
+            if record.kind == 'bind' and record['links']:
+                found[record.port] = Binding(
+                    str(record.port), record['network'], at
+                )
+        elif record.kind == 'event' and record['status'] == 'ACTIVE':
+            port.event = port.event or at
+        elif record.kind == 'port' and record['status'] == 'ACTIVE':
+            port.active = port.active or at
+        elif record.kind == 'port' and record['vif_type'] == 'binding_failed':
+            port.failed = port.failed or at
+    return list(found.values())
