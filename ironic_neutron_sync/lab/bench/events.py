@@ -1,0 +1,68 @@
+"""Last ACTIVE to power-on, with Neutron's events.
+
+From Neutron's commit of a node's last ACTIVE until the BMC is told to power
+on, behind a 2.5 s switch. ``poll_interval`` is 30 s, so polling cannot be
+what opens the gate. One deploy runs at a time, begun only when Neutron has no
+event held back. ``stock`` says how stock runs.
+"""
+
+from ironic_neutron_sync.lab.bench import boots
+from ironic_neutron_sync.lab.bench import figures
+from ironic_neutron_sync.lab.bench import runs
+from ironic_neutron_sync.lab.bench import stock
+
+TITLE = 'Last ACTIVE to power-on, with events'
+
+
+def measure(run: runs.Run) -> figures.Samples:
+    theirs = [s for s in run.once(stock.deploys) if s['delay'] == runs.SWITCH]
+    ours = []
+    options = {'neutron_sync': {'poll_interval': 30}}
+    with run.lab(options, switch_delay=runs.SWITCH) as lab:
+        boots.warm_up(run, lab, boots.OURS)
+        nodes = [
+            node
+            for nics in (1, 4)
+            for node in boots.enroll(
+                run, lab, run.sizes.samples, boots.OURS, nics=nics
+            )
+        ]
+        for number, node in enumerate(nodes, 1):
+            run.note(f'Deploy {number} of {len(nodes)}')
+            setting = {'ports': len(node.nics), 'delay': runs.SWITCH}
+            ours.append({**setting, **boots.alone(lab, node)})
+    return {'stock': theirs, 'ours': ours}
+
+
+def rows(samples: figures.Samples) -> list[figures.Row]:
+    theirs, ours = (
+        {
+            n: figures.median(stock.select(samples[who], n), 'lag')
+            for n in (1, 4)
+        }
+        for who in ('stock', 'ours')
+    )
+    factor = theirs[1] / ours[1]
+    worst = max(sample['lag'] for sample in samples['ours'])
+    return [
+        figures.Row(
+            measure='Last ACTIVE to power-on, events, 1 port',
+            stock=figures.duration(theirs[1]),
+            ours=f'{figures.duration(ours[1])} ({figures.times(factor)})',
+            target='150 ms, and 50x less',
+            met=ours[1] <= 0.15 and factor >= 50,
+        ),
+        figures.Row(
+            measure='Last ACTIVE to power-on, events, 4 ports',
+            stock=figures.duration(theirs[4]),
+            ours=figures.duration(ours[4]),
+            target='300 ms',
+            met=ours[4] <= 0.3,
+        ),
+        figures.Row(
+            measure=f'The slowest of those {len(samples["ours"])} deploys',
+            ours=figures.duration(worst),
+            target='1 s',
+            met=worst <= 1,
+        ),
+    ]

@@ -1,0 +1,54 @@
+"""Last ACTIVE to power-on, by polling alone.
+
+Neutron's notifier is off and ``poll_interval`` is the default, 1 s. One-port
+nodes (100 in a full run) are parked at the real gate, and the switch lets one
+go every 0.618 s. That step spreads the samples evenly over the poll period.
+Some polls thus find two nodes ready, and every read covers all that still
+wait, so this is harder on us than one node on a quiet cloud. The percentile
+is by nearest rank. Stock's is over all its deploys at every switch delay.
+"""
+
+import time
+
+from ironic_neutron_sync.lab.bench import boots
+from ironic_neutron_sync.lab.bench import figures
+from ironic_neutron_sync.lab.bench import runs
+from ironic_neutron_sync.lab.bench import stock
+
+TITLE = 'Last ACTIVE to power-on, by polling'
+
+_POLL_INTERVAL = 1.0
+_STEP = 0.618 * _POLL_INTERVAL
+
+
+def measure(run: runs.Run) -> figures.Samples:
+    theirs = [sample['lag'] for sample in run.once(stock.deploys)]
+    options = {'neutron_sync': {'poll_interval': _POLL_INTERVAL}}
+    with run.lab(options, notifier=False) as lab:
+        boots.warm_up(run, lab, boots.OURS)
+        count = run.sizes.polled_nodes
+        nodes = boots.enroll(run, lab, count, boots.OURS, vif=False)
+        lab.switch.hold()
+        boots.park(run, lab, nodes)
+        for number, node in enumerate(nodes, 1):
+            run.note(f'Releasing node {number} of {count}')
+            time.sleep(_STEP)
+            lab.switch.release(node)
+        # The last first: reading the journal now would disturb the samples.
+        ours = [boots.timed(lab, node, 0)['lag'] for node in nodes[::-1]]
+    return {'poll_interval': _POLL_INTERVAL, 'stock': theirs, 'ours': ours}
+
+
+def rows(samples: figures.Samples) -> list[figures.Row]:
+    limit = samples['poll_interval'] + 0.3
+    ours = figures.percentile(samples['ours'], 99)
+    count = len(samples['ours'])
+    return [
+        figures.Row(
+            measure=f'Last ACTIVE to power-on, polling, p99 of {count}',
+            stock=figures.duration(figures.percentile(samples['stock'], 99)),
+            ours=figures.duration(ours),
+            target=figures.duration(limit),
+            met=ours <= limit,
+        )
+    ]

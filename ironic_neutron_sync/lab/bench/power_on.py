@@ -1,0 +1,59 @@
+"""Request to power-on, over a sweep of switch delays.
+
+From just before the deploy request is sent until the BMC is told to power on,
+for a node with 4 PXE NICs and one tenant VIF. Ours runs with default options
+and events, one deploy at a time on a quiet cloud; ``stock`` says how stock
+runs. Each figure is a median. The sweep shows stock at its best (9 s, just
+inside its 10 s period) as well as at its worst.
+"""
+
+from ironic_neutron_sync.lab.bench import boots
+from ironic_neutron_sync.lab.bench import figures
+from ironic_neutron_sync.lab.bench import runs
+from ironic_neutron_sync.lab.bench import stock
+
+TITLE = 'Request to power-on'
+
+
+def measure(run: runs.Run) -> figures.Samples:
+    theirs = [s for s in run.once(stock.deploys) if s['ports'] == 4]
+    delays = run.sizes.delays * run.sizes.repeats
+    ours: list[figures.Samples] = []
+    with run.lab() as lab:
+        boots.warm_up(run, lab, boots.OURS)
+        nodes = boots.enroll(run, lab, len(delays), boots.OURS, nics=4)
+        for node, delay in zip(nodes, delays, strict=True):
+            run.note(
+                f'Deploy {len(ours) + 1} of {len(nodes)}, {delay:g} s switch'
+            )
+            lab.switch.set(node, delay=delay)
+            ours.append({'ports': 4, 'delay': delay, **boots.alone(lab, node)})
+    return {'stock': theirs, 'ours': ours}
+
+
+def sweep(samples: figures.Samples, who: str) -> dict[float, float]:
+    """The median time to power-on by switch delay."""
+    return {
+        delay: figures.median(
+            stock.select(samples[who], 4, delay), 'to_power_on'
+        )
+        for delay in sorted({sample['delay'] for sample in samples[who]})
+    }
+
+
+def rows(samples: figures.Samples) -> list[figures.Row]:
+    theirs = sweep(samples, 'stock')
+    found = []
+    for delay, ours in sweep(samples, 'ours').items():
+        factor = theirs[delay] / ours
+        judged = delay == runs.SWITCH
+        found.append(
+            figures.Row(
+                measure=f'Request to power-on, 4 ports, {delay:g} s switch',
+                stock=figures.duration(theirs[delay]),
+                ours=f'{figures.duration(ours)} ({figures.times(factor)})',
+                target='10x sooner' if judged else '-',
+                met=factor >= 10 if judged else None,
+            )
+        )
+    return found

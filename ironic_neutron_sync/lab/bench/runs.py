@@ -1,0 +1,95 @@
+"""What the measures of one run share: sizes, progress and labs."""
+
+from collections.abc import Callable
+import contextlib
+import dataclasses
+from typing import Any, TypeVar
+
+from ironic_neutron_sync import lab as labs
+from ironic_neutron_sync.lab import settings
+
+T = TypeVar('T')
+
+#: The switch delay of the targets, in seconds.
+SWITCH = 2.5
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Sizes:
+    delays: tuple[float, ...] = (1.0, SWITCH, 9.0, 15.0)
+    repeats: int = 3
+    #: For figures that are quick to take and vary more.
+    samples: int = 5
+    polled_nodes: int = 100
+    parked_nodes: int = 200
+    workers: int = 50
+    ports: int = 1000
+    stand_in_ports: tuple[int, int] = (1000, 10_000)
+    #: Seconds over which a load is watched.
+    window: float = 15.0
+    requests: int = 1000
+
+
+FULL = Sizes()
+QUICK = Sizes(
+    delays=(1.0, SWITCH),
+    repeats=1,
+    samples=2,
+    polled_nodes=5,
+    parked_nodes=12,
+    workers=10,
+    ports=100,
+    stand_in_ports=(100, 1000),
+    window=3.0,
+    requests=100,
+)
+
+_IRONIC: settings.Options = {
+    # The lab shortens this, and stock Ironic is measured as it ships.
+    'agent': {'neutron_agent_status_retry_interval': None},
+    # Its sweep of every BMC would land in some samples and not in others.
+    'conductor': {'sync_power_state_interval': 0},
+}
+
+
+class Run:
+    def __init__(self, sizes: Sizes) -> None:
+        self.sizes = sizes
+        #: Says what a measure is doing at present.
+        self.note: Callable[[str], object] = lambda detail: None
+        self._memory: dict[object, Any] = {}
+        self._setup: tuple[object, Any] = (None, None)
+        self._stack = contextlib.ExitStack()
+
+    def lab(
+        self, ironic: settings.Options | None = None, **fields: Any
+    ) -> labs.Lab:
+        """A lab to enter; ``fields`` are those of its Settings."""
+        self.close()
+        given = ironic or {}
+        options = {
+            section: {**_IRONIC.get(section, {}), **given.get(section, {})}
+            for section in {*_IRONIC, *given}
+        }
+        return labs.Lab(labs.Settings(ironic=options, **fields), self.note)
+
+    def once(self, measure: Callable[['Run'], T]) -> T:
+        """Samples that several measures compare theirs with."""
+        if measure not in self._memory:
+            self._memory[measure] = measure(self)
+        found: T = self._memory[measure]
+        return found
+
+    def shared(
+        self, setup: Callable[['Run'], contextlib.AbstractContextManager[T]]
+    ) -> T:
+        """A setup that stays up until a measure needs something else."""
+        if self._setup[0] is not setup:
+            self.close()
+            self._setup = setup, self._stack.enter_context(setup(self))
+        found: T = self._setup[1]
+        return found
+
+    def close(self) -> None:
+        self._setup = (None, None)
+        self._stack.close()

@@ -1,0 +1,118 @@
+"""Run measures one after the other, and keep what they find."""
+
+from collections.abc import Callable, Iterable, Sequence
+import contextlib
+import dataclasses
+import datetime
+import functools
+import json
+import pathlib
+import time
+from typing import Any, Protocol
+
+import openstack.exceptions
+
+from ironic_neutron_sync import lab as labs
+from ironic_neutron_sync.lab.bench import costs
+from ironic_neutron_sync.lab.bench import events
+from ironic_neutron_sync.lab.bench import failures
+from ironic_neutron_sync.lab.bench import figures
+from ironic_neutron_sync.lab.bench import generic_switch
+from ironic_neutron_sync.lab.bench import host
+from ironic_neutron_sync.lab.bench import idle
+from ironic_neutron_sync.lab.bench import load
+from ironic_neutron_sync.lab.bench import middleware
+from ironic_neutron_sync.lab.bench import parked
+from ironic_neutron_sync.lab.bench import polling
+from ironic_neutron_sync.lab.bench import power_on
+from ironic_neutron_sync.lab.bench import runs
+from ironic_neutron_sync.lab.bench import waiter_alone
+
+
+class Measure(Protocol):
+    TITLE: str
+
+    def measure(self, run: runs.Run) -> figures.Samples: ...
+
+    def rows(self, samples: figures.Samples) -> list[figures.Row]: ...
+
+
+#: Those that share a setup are neighbours.
+MEASURES: dict[str, Measure] = {
+    'power-on': power_on,
+    'generic-switch': generic_switch,
+    'events': events,
+    'polling': polling,
+    'parked': parked,
+    'load': load,
+    'failures': failures,
+    'waiter-alone': waiter_alone,
+    'idle': idle,
+    'middleware': middleware,
+    'costs': costs,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Result:
+    seconds: float
+    rows: list[figures.Row]
+    samples: figures.Samples | None = None
+    #: Why the measure could not be taken.
+    error: str | None = None
+
+
+def choose(names: Iterable[str]) -> list[str]:
+    """The measures named, in running order; all of them if none is."""
+    wanted = {name.strip().lower().replace('_', '-') for name in names}
+    if unknown := wanted - MEASURES.keys():
+        raise ValueError(
+            f'There is no measure {min(unknown)!r}. Choose from '
+            f'{", ".join(MEASURES)}.'
+        )
+    return [name for name in MEASURES if name in wanted or not wanted]
+
+
+def execute(
+    names: Sequence[str],
+    sizes: runs.Sizes,
+    path: pathlib.Path,
+    show: Callable[[str, str], object],
+) -> dict[str, Result]:
+    """Write ``path`` after each measure, so that an interruption keeps it."""
+    heading = {
+        'started': datetime.datetime.now(datetime.UTC).isoformat(),
+        'sizes': dataclasses.asdict(sizes),
+        **host.describe(),
+    }
+    results: dict[str, Result] = {}
+    with contextlib.closing(runs.Run(sizes)) as run:
+        for number, name in enumerate(names, 1):
+            stage = f'[{number}/{len(names)}] {MEASURES[name].TITLE}'
+            run.note = functools.partial(show, stage)
+            run.note('')
+            results[name] = _take(MEASURES[name], run)
+            _save(path, heading, results)
+    return results
+
+
+def _take(measure: Measure, run: runs.Run) -> Result:
+    started = time.monotonic()
+    try:
+        samples = measure.measure(run)
+    except (labs.LabError, openstack.exceptions.SDKException) as error:
+        run.close()
+        row = figures.Row(measure=measure.TITLE, ours='not taken', met=False)
+        return Result(time.monotonic() - started, [row], error=str(error))
+    return Result(time.monotonic() - started, measure.rows(samples), samples)
+
+
+def _save(
+    path: pathlib.Path, heading: dict[str, Any], results: dict[str, Result]
+) -> None:
+    measures = {
+        name: {'method': MEASURES[name].__doc__, **dataclasses.asdict(result)}
+        for name, result in results.items()
+    }
+    text = json.dumps({**heading, 'measures': measures}, indent=1)
+    path.write_text(f'{text}\n', encoding='utf-8')
