@@ -1,6 +1,9 @@
 """How the services and the lab's own client prove who they are."""
 
+from typing import Any
+
 from keystoneauth1 import noauth
+from keystoneauth1 import plugin
 from keystoneauth1 import session
 import openstack.connection
 
@@ -9,6 +12,28 @@ from ironic_neutron_sync.lab import site
 
 #: That of the lab's own client, which no fault touches.
 USER_AGENT = 'lab-client'
+
+
+def new_session(
+    auth: plugin.BaseAuthPlugin, user_agent: str
+) -> session.Session:
+    return session.Session(
+        auth=auth,
+        session=site.http_session(),
+        timeout=120,
+        user_agent=user_agent,
+    )
+
+
+def connection(
+    over: session.Session, **options: Any
+) -> openstack.connection.Connection:
+    return openstack.connection.Connection(
+        session=over,
+        # Ironic's listen queue holds 5, and resets a burst's overflow.
+        baremetal_connect_retries=4,
+        **options,
+    )
 
 
 class NoAuth:
@@ -31,15 +56,8 @@ class NoAuth:
 
     def connect(self, user_agent: str) -> openstack.connection.Connection:
         """A new administrator's connection to both APIs."""
-        return openstack.connection.Connection(
-            session=session.Session(
-                auth=noauth.NoAuth(),
-                session=site.http_session(),
-                timeout=120,
-                user_agent=user_agent,
-            ),
-            # Ironic's listen queue holds 5, and resets a burst's overflow.
-            baremetal_connect_retries=4,
+        return connection(
+            new_session(noauth.NoAuth(), user_agent),
             baremetal_endpoint_override=self._ironic_url,
             network_endpoint_override=self._neutron_url,
         )

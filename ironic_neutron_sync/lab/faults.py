@@ -18,6 +18,8 @@ class Fault:
     status: int | None = None
     #: Accept the request and leave it unanswered until the fault ends.
     hang: bool = False
+    #: Leave the request waiting until the fault ends, then serve it.
+    stall: bool = False
     #: Serve the request, then hold back the answer for this many seconds.
     delay: float = 0.0
 

@@ -3,7 +3,8 @@
 import pathlib
 import subprocess
 
-import requests
+from keystoneauth1 import exceptions
+from keystoneauth1 import session
 
 from ironic_neutron_sync.lab import process
 from ironic_neutron_sync.lab import settings
@@ -39,27 +40,31 @@ def create_schema(where: site.Site, python: str, config: pathlib.Path) -> None:
     where.service('ironic-dbsync', *dbsync, 'create_schema').run()
 
 
-def all_in_one(
-    where: site.Site, python: str, config: pathlib.Path
+def api(
+    where: site.Site,
+    python: str,
+    config: pathlib.Path,
+    client: session.Session,
+    *,
+    with_conductor: bool,
 ) -> process.Service:
     return where.service(
         'ironic',
-        *command(python, 'singleprocess', config),
-        ready=lambda: _has_drivers(where.url('ironic')),
+        *command(python, 'singleprocess' if with_conductor else 'api', config),
+        ready=lambda: _has_drivers(client, where.url('ironic')),
     )
 
 
-def _has_drivers(url: str) -> bool:
-    with site.http_session() as session:
-        try:
-            answer = session.get(f'{url}/v1/drivers', timeout=5)
-        except requests.RequestException:
-            return False
-    return answer.ok and bool(answer.json()['drivers'])
+def _has_drivers(client: session.Session, url: str) -> bool:
+    try:
+        answer = client.get(f'{url}/v1/drivers', timeout=5)
+    except exceptions.ClientException:
+        return False
+    return bool(answer.json()['drivers'])
 
 
 def options(where: site.Site) -> list[settings.Options]:
-    return [_service(where), _INTERFACES, _paths(where), _SIMULATION]
+    return [_service(where), _INTERFACES, paths(where), _SIMULATION]
 
 
 def plugin_options(ironic_release: int) -> settings.Options:
@@ -142,8 +147,9 @@ _SIMULATION: settings.Options = {
 }
 
 
-def _paths(where: site.Site) -> settings.Options:
-    state = where.directory('ironic')
+def paths(where: site.Site, conductor: str = '') -> settings.Options:
+    """Each conductor of a cluster has boot files and caches of its own."""
+    state = where.directory(f'ironic/{conductor}')
     return {
         'DEFAULT': {'state_path': state, 'tempdir': where.directory('tmp')},
         'oslo_concurrency': {'lock_path': state},
@@ -153,14 +159,14 @@ def _paths(where: site.Site) -> settings.Options:
         },
         'conductor': {'file_url_allowed_paths': where.directory('images')},
         'deploy': {
-            'http_root': where.directory('http'),
-            'http_url': where.url('agents'),
+            'http_root': where.directory(f'http/{conductor}'),
+            'http_url': f'{where.url("agents")}/{conductor}'.rstrip('/'),
             'iso_master_path': state / 'master-isos',
         },
         'pxe': {
             'images_path': state / 'images',
+            'tftp_root': where.directory(f'tftp/{conductor}'),
             'instance_master_path': state / 'master-images',
-            'tftp_root': where.directory('tftp'),
             'tftp_master_path': state / 'master-tftp',
         },
     }

@@ -7,7 +7,7 @@ kind        data
 ``port``    change (create, update, delete), status, vif_type, host, mac,
             network (its name), links, admin_state_up; taken on commit
 ``event``   event, status, answer (Ironic's HTTP status, 'dropped' or
-            'unreachable'), seconds; timed when it was sent
+            'unreachable'), seconds, delayed; timed when it was sent
 ``power``   state (on, off), device (pxe, disk, cd, bios)
 ``agent``   command, step
 ``request`` method, path, query, status, user_agent, seconds (handling),

@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 import openstack.connection
 
 from ironic_neutron_sync.lab import auth
+from ironic_neutron_sync.lab import cluster
 from ironic_neutron_sync.lab import database
 from ironic_neutron_sync.lab import faults
 from ironic_neutron_sync.lab import fleet
@@ -19,6 +20,7 @@ from ironic_neutron_sync.lab import ini
 from ironic_neutron_sync.lab import ironic_service
 from ironic_neutron_sync.lab import journal
 from ironic_neutron_sync.lab import judge
+from ironic_neutron_sync.lab import keystone
 from ironic_neutron_sync.lab import mariadb
 from ironic_neutron_sync.lab import neutron_service
 from ironic_neutron_sync.lab import rabbitmq
@@ -49,7 +51,9 @@ class Lab:
             self.site = site.Site(root, stack)
             self._prepare()
             self._start_infrastructure()
+            self._choose_auth()
             self._configure()
+            self._define_services()
             self._start()
             stack.callback(self.cloud.close)
             self._stack = stack.pop_all()
@@ -101,7 +105,6 @@ class Lab:
         )
         self.ironic_url = self.site.url('ironic')
         self.neutron_url = self.site.url('neutron')
-        self.auth = auth.NoAuth(self.ironic_url, self.neutron_url)
         self.journal = journal.Journal(root)
         self.faults = faults.Faults(root)
         self.switch = switch.Switch(
@@ -109,7 +112,7 @@ class Lab:
         )
 
     def _start_infrastructure(self) -> None:
-        self.database: database.Sqlite | mariadb.MariaDb
+        self.database: database.Database
         self.rabbitmq: rabbitmq.RabbitMq | None = None
         if self.settings.rabbitmq:
             self._progress('Starting RabbitMQ')
@@ -117,20 +120,32 @@ class Lab:
             self.rabbitmq.start(wait=False)
         if self.settings.mariadb:
             self._progress('Starting MariaDB')
-            self.database = mariadb.MariaDb(self.site)
-            self.database.start()
+            self.database = server = mariadb.MariaDb(self.site)
+            server.start()
         else:
             self.database = database.Sqlite(self.site.root)
         if self.rabbitmq:
             self.rabbitmq.start()
 
+    def _choose_auth(self) -> None:
+        self.auth: auth.NoAuth | keystone.Keystone
+        if self.settings.keystone:
+            self.auth = self.keystone = keystone.Keystone(
+                self.site, self.settings, self.database.create('keystone')
+            )
+        else:
+            self.auth = auth.NoAuth(self.ironic_url, self.neutron_url)
+        self.cloud = self.connect(auth.USER_AGENT)
+
     def _configure(self) -> None:
         wanted = self.settings
         plugin = ironic_service.plugin_options(self.ironic_release)
+        broker = self.rabbitmq.options() if self.rabbitmq else {}
         self.ironic_conf = ini.ConfigFile(
             self.site.root / 'ironic.conf',
             *ironic_service.options(self.site),
-            self.database.create('ironic'),
+            *([cluster.options(wanted), broker] if wanted.conductors else []),
+            self.database.create('ironic', shared=bool(wanted.conductors)),
             self.auth.ironic_options(),
             plugin if wanted.plugin else {},
             wanted.ironic,
@@ -140,30 +155,50 @@ class Lab:
             *neutron_service.options(self.site, wanted),
             self.database.create('neutron'),
             self.auth.neutron_options(),
-            self.rabbitmq.options() if self.rabbitmq else {},
+            broker,
             wanted.neutron,
         )
 
-    def _start(self) -> None:
+    def _define_services(self) -> None:
         wanted = self.settings
-        ironic = (self.site, wanted.ironic_python, self.ironic_conf.path)
-        self.ironic = ironic_service.all_in_one(*ironic)
+        ironic = (self.site, wanted.ironic_python)
+        #: In a cluster, only the API.
+        self.ironic = ironic_service.api(
+            *ironic,
+            self.ironic_conf.path,
+            (self.keystone.admin if wanted.keystone else self.cloud).session,
+            with_conductor=not wanted.conductors,
+        )
+        self.cluster = cluster.Cluster(
+            *ironic, self.ironic_conf, self.cloud, self.database
+        )
+        for _ in range(wanted.conductors):
+            self.cluster.add(start=False)
         self.neutron = neutron_service.api(
             self.site, wanted.neutron_python, self.neutron_conf.path
         )
         self.agents = fleet.simulator(self.site, 'agents', self.ironic_url)
+
+    def _start(self) -> None:
+        wanted = self.settings
         self._progress('Creating the databases')
         self.neutron.start(wait=False)
-        ironic_service.create_schema(*ironic)
+        ironic_service.create_schema(
+            self.site, wanted.ironic_python, self.ironic_conf.path
+        )
         self._progress(f'Starting Ironic {self.ironic_release} and Neutron')
-        self.ironic.start(wait=False)
-        self.agents.start(wait=False)
+        conductors = [each.service for each in self.cluster.conductors]
+        others = [*conductors, self.ironic, self.agents]
+        for service in others:
+            service.start(wait=False)
+        if wanted.keystone:
+            self._progress('Starting Keystone')
+            self.keystone.start()
         self.neutron.start()
         self._progress('Creating the networks')
-        self.cloud = self.connect(auth.USER_AGENT)
         self.networks = neutron_service.create_networks(self.cloud)
-        self.ironic.start()
-        self.agents.start()
+        for service in others:
+            service.start()
         self.enroll = fleet.Fleet(
             self.cloud, self.site, self.networks, wanted.generic_switches or 4
         ).enroll

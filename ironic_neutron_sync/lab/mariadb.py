@@ -1,5 +1,6 @@
 """A private MariaDB server on loopback."""
 
+import contextlib
 import getpass
 import subprocess
 
@@ -48,11 +49,13 @@ class MariaDb:
         self._install.run()
         self.service.start()
 
-    def create(self, name: str) -> settings.Options:
-        """Make an empty database and return the options that select it."""
+    def create(self, name: str, *, shared: bool = False) -> settings.Options:
         self._execute(f'CREATE DATABASE {name} CHARACTER SET utf8')
         url = f'mysql+pymysql://root@{site.HOST}:{self._port}/{name}'
         return {'database': {'connection': f'{url}?charset=utf8'}}
+
+    def no_writer(self, name: str) -> contextlib.nullcontext[None]:
+        return contextlib.nullcontext()  # It locks rows.
 
     def _execute(self, statement: str) -> None:
         address = (f'--host={site.HOST}', f'--port={self._port}', '-uroot')

@@ -43,6 +43,13 @@ class Settings:
     #: If not 0, networking-generic-switch replaces the lab's switch, with
     #: this many fake devices. A node's NICs are spread over them.
     generic_switches: int = 0
+    #: If not 0, Ironic is an API process and this many conductors, over
+    #: JSON-RPC or, if there is one, RabbitMQ.
+    conductors: int = 0
+    #: Put Keystone in front of both APIs.
+    keystone: bool = False
+    #: Seconds until a Keystone token expires.
+    token_life: int = 3600
     #: Keep every database in a private MariaDB instead of SQLite.
     mariadb: bool = False
     #: Run a private RabbitMQ, for Neutron's agents and a cluster's RPC.

@@ -19,6 +19,10 @@ _ENTRY_POINTS = """\
 [neutron.ml2.mechanism_drivers]
 lab-recorder = ironic_neutron_sync.lab.in_neutron.recorder:Recorder
 lab-switch = ironic_neutron_sync.lab.in_neutron.driver:SwitchDriver
+[ironic.api.middleware]
+lab-probe = ironic_neutron_sync.lab.bench.probe:Probe
+[sqlalchemy.dialects]
+lab.file = sqlalchemy.dialects.sqlite.pysqlite:dialect
 [sqlalchemy.plugins]
 lab = lab_sqlite:Plugin
 """

@@ -17,7 +17,8 @@ class Plugin(sqlalchemy.engine.CreateEnginePlugin):
         )
 
     def update_url(self, url: sqlalchemy.URL) -> sqlalchemy.URL:
-        return url
+        # oslo.db sets SQLite up only under its own name.
+        return url.set(drivername='sqlite')
 
     def engine_created(self, engine: sqlalchemy.Engine) -> None:
         sqlalchemy.event.listen(

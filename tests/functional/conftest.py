@@ -50,3 +50,16 @@ def make_module_lab(
 ) -> Iterator[Callable[..., labs.Lab]]:
     """The same, for a fixture that a module's tests share."""
     yield from _factory(tmp_path_factory)
+
+
+@pytest.fixture(scope='session')
+def new_lab(
+    tmp_path_factory: pytest.TempPathFactory,
+) -> Callable[..., labs.Lab]:
+    """A lab to enter, for a fixture that runs one for each parameter."""
+
+    def build(**fields: Any) -> labs.Lab:
+        directory = tmp_path_factory.mktemp('lab')
+        return labs.Lab(labs.Settings(directory=directory, **fields))
+
+    return build

@@ -27,24 +27,30 @@ class _Tap:
         if any(order.get('drop') for order in orders):
             self._record(request, time.time(), 'dropped')
         elif delay:
-            threading.Timer(delay, self._send, (path, request)).start()
+            threading.Timer(delay, self._send, (path, request, delay)).start()
         else:
             return self._send(path, request)
         accepted = requests.Response()
         accepted.status_code = 204
         return accepted
 
-    def _send(self, path: str, request: dict[str, Any]) -> Any:
+    def _send(
+        self, path: str, request: dict[str, Any], delayed: float = 0
+    ) -> Any:
         sent, answer = time.time(), 'unreachable'
         try:
             response = self._client().post(path, **request)
             answer = response.status_code
         finally:
-            self._record(request, sent, answer)
+            self._record(request, sent, answer, delayed)
         return response
 
     def _record(
-        self, request: dict[str, Any], sent: float, answer: object
+        self,
+        request: dict[str, Any],
+        sent: float,
+        answer: object,
+        delayed: float = 0,
     ) -> None:
         for event in request['json']['events']:
             self._journal.write(
@@ -55,6 +61,7 @@ class _Tap:
                 event=event['event'],
                 status=event['status'],
                 answer=answer,
+                delayed=delayed,
             )
 
 

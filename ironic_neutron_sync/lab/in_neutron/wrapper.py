@@ -38,6 +38,10 @@ class Wrapper:
         }
         order = self._order_for(request)
         fault = faults.Fault(**order['fault']) if order else faults.Fault()
+        if fault.stall:
+            # The client may be gone by the time that its body is wanted.
+            request.make_body_seekable()
+            self._await_end(order)
         if fault.status or fault.hang:
             response = _refusal(fault.status or 503)
         else:
@@ -46,10 +50,14 @@ class Wrapper:
         self._journal.write(
             'request', status=status, faulted=bool(order), **record
         )
-        while fault.hang and order in self._orders.read():
-            time.sleep(10 * control.TICK)
+        if fault.hang:
+            self._await_end(order)
         time.sleep(fault.delay)
         return response(environ, start_response)
+
+    def _await_end(self, order: Any) -> None:
+        while order in self._orders.read():
+            time.sleep(10 * control.TICK)
 
     def _serve(self, request: webob.Request, record: dict[str, Any]) -> Any:
         if simulated := self._smart_nics.answer(request):
