@@ -11,6 +11,7 @@ import threading
 
 from ironic_neutron_sync import client
 from ironic_neutron_sync import errors
+from ironic_neutron_sync import lean
 from ironic_neutron_sync import rules
 from ironic_neutron_sync import schedule
 
@@ -41,7 +42,7 @@ class Engine:
         timeout: float,
         on_progress: Progress | None = None,
     ) -> futures.Future[rules.Report]:
-        future: futures.Future[rules.Report] = futures.Future()
+        future: futures.Future[rules.Report] = lean.future()
         wanted = tuple(expectations)
         if not wanted:
             future.set_result(rules.Report((), 0.0, rules.Trigger.START))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import tracemalloc
 
 import pytest
 
@@ -110,3 +111,13 @@ def test_ended_waits_leave_nothing_behind(rig):
     ]
     assert containers
     assert not any(containers)
+
+
+def test_a_port_costs_under_two_kilobytes_even_in_a_wait_of_its_own(rig):
+    tracemalloc.start()
+    try:
+        waits = [rig.watch(port_id(n)) for n in range(2000)]
+        used, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert used / len(waits) < 2000
