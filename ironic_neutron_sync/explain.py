@@ -76,10 +76,14 @@ def problems(report: rules.Report, subject: str = 'Port') -> str:
         ports = waiting + ports
     # Ports that decided the wait come first.
     ports.sort(key=lambda p: p.expectation.need is rules.Need.OPTIONAL)
-    advice = dict.fromkeys(
-        _ADVICE[p.cause] for p in ports[:_PORTS_NAMED] if p.cause in _ADVICE
-    )
-    return ' '.join([*_sentences(ports, report.elapsed, subject), *advice])
+    steps = dict.fromkeys(advice(p.cause) for p in ports[:_PORTS_NAMED])
+    sentences = _sentences(ports, report.elapsed, subject)
+    return ' '.join([*sentences, *filter(None, steps)])
+
+
+def advice(cause: rules.Cause | None) -> str:
+    """Where to look next; empty if there is nothing to say."""
+    return _ADVICE.get(cause, '') if cause else ''
 
 
 def notes(report: rules.Report, subject: str = 'Port') -> str:

@@ -82,7 +82,9 @@ def run(task: Any, phase: stored.Phase) -> str | None:
     )
     future = _watch_until_read(ports, settings.timeout)
     try:
-        if not future.done() and _is_off(task):
+        passed = future.done() and not future.exception()
+        # Only a node that is off is parked, so that a power-on stands out.
+        if not passed and _found_off(task) and not future.done():
             _park(task, wait, future)
             return str(states.DEPLOYWAIT)
         waits.block(task, phase, future)
@@ -131,15 +133,21 @@ def _watch_until_read(ports: _Ports, timeout: float) -> waits.Pending:
     return future
 
 
-def _is_off(task: Any) -> bool:
-    """Only a node that is off is parked, so that a power-on stands out."""
-    # The database is stale after the agent has powered the node off.
-    return bool(task.driver.power.get_power_state(task) == states.POWER_OFF)
+def _found_off(task: Any) -> bool:
+    """Ask the BMC, and correct the database.
+
+    That still says "on" after the agent has powered the node off, and if the
+    deploy fails now, Ironic's power sync would make it true.
+    """
+    if task.driver.power.get_power_state(task) != states.POWER_OFF:
+        return False
+    task.node.power_state = states.POWER_OFF
+    task.node.save()
+    return True
 
 
 def _park(task: Any, wait: stored.StoredWait, future: waits.Pending) -> None:
     node = task.node
-    node.power_state = states.POWER_OFF
     node.set_driver_internal_info(stored.KEY, wait.dump())
     # Keeps a heartbeat from advancing the node; it also saves.
     deploy_utils.set_async_step_flags(node, polling=True, step_type='deploy')

@@ -27,6 +27,7 @@ from ironic_neutron_sync.plugin import release
 from ironic_neutron_sync.plugin import resume
 from ironic_neutron_sync.plugin import runtime
 from ironic_neutron_sync.plugin import seams
+from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin import vifs
 from ironic_neutron_sync.plugin import waits
 
@@ -184,10 +185,16 @@ class SyncNetwork(base.NetworkInterface):
     ) -> None:
         if gate.put_off(task, phase, ports):
             return
+        if not _cleaning_up_servicing(task.node):
+            waits.in_place(task, phase, ports)
+            return
         timeout = runtime.settings_for(task.node).timeout
-        if _cleaning_up_servicing(task.node):
-            timeout = min(timeout, _CLEAN_UP_TIMEOUT)
-        waits.in_place(task, phase, ports, timeout)
+        try:
+            waits.in_place(task, phase, ports, min(timeout, _CLEAN_UP_TIMEOUT))
+        except exception.NetworkError as exc:
+            # Ironic keeps the first error, and only logs this one.
+            telemetry.note(task.node, f'{exc}. The node is left off.')
+            raise
 
 
 def _refuse_while_parked(node: Any) -> None:

@@ -98,7 +98,7 @@ def _pass_gate(task: Any, judge: Judge) -> None:
     except exception.IronicException as exc:
         give_up(task, stored.GATES[step], exc)
         conductor_utils.deploying_error_handler(
-            task, f'Deploy step network.{step} failed: {exc}'
+            task, f'Deploy step network.{step} failed: {str(exc).rstrip(".")}.'
         )
         return
     # Not continue_node_deploy: that would fix the list of steps before the

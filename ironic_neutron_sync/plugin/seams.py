@@ -62,7 +62,7 @@ def verify() -> None:
 
 
 def _offers(owner: Any, name: str, parameters: set[str]) -> bool:
-    if not hasattr(owner, name):
+    if getattr(owner, name, None) is None:
         return False
     return not parameters or parameters <= set(
         inspect.signature(getattr(owner, name)).parameters

@@ -93,7 +93,8 @@ def fail(task: Any, text: str, cause: Exception | None = None) -> None:
     mode = runtime.settings_for(task.node).mode
     if mode is conf.Mode.ENFORCE:
         telemetry.failure(task.node, text)
-        raise exception.NetworkError(text) from cause
+        # Ironic adds a full stop of its own to the error of a step.
+        raise exception.NetworkError(text.removesuffix('.')) from cause
     telemetry.note(task.node, f'{text} Going on, as the mode is {mode}.')
 
 
