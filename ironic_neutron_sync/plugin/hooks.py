@@ -207,14 +207,11 @@ def _refuse_while_parked(node: Any) -> None:
 
 
 def _cleaning_up_servicing(node: Any) -> bool:
-    # Ironic's error handler runs either after the node has failed, or still
-    # inside the except block.
-    return bool(
-        node.provision_state == states.SERVICEFAIL
-        or (
-            node.provision_state in states.SERVICING_STATES and sys.exception()
-        )
-    )
+    # A servicing that ends well rebinds in SERVICING. So does Ironic's error
+    # handler at times, but then from inside an except block.
+    if node.provision_state == states.SERVICING:
+        return sys.exception() is not None
+    return node.provision_state in states.SERVICING_STATES
 
 
 def _rpc_timeout() -> float:

@@ -3,6 +3,7 @@
 Ironic forks or spawns after import, so all of it is made on first use.
 """
 
+import functools
 import threading
 from typing import Any
 
@@ -23,7 +24,6 @@ LOG = log.getLogger(__name__)
 _lock = threading.RLock()
 _connection: sdk_connection.Connection | None = None
 _waiter: waiter_module.Waiter | None = None
-_clients: dict[float, client.Client] = {}
 _settings: conf.Settings | None = None
 _complaint = ''
 
@@ -65,12 +65,11 @@ def waiter() -> waiter_module.Waiter:
         return _waiter
 
 
+@functools.lru_cache(maxsize=16)
 def neutron(timeout: float) -> client.Client:
     """A client with Ironic's own credentials, never a user's."""
     with _lock:
-        if timeout not in _clients:
-            _clients[timeout] = client.Client(_connect(), timeout)
-        return _clients[timeout]
+        return client.Client(_connect(), timeout)
 
 
 def _connect() -> sdk_connection.Connection:
