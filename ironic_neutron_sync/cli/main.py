@@ -1,21 +1,56 @@
 """The entry point."""
 
 import importlib.metadata
+import logging
 import sys
 
 from cliff import app
 from cliff import commandmanager
 
+from ironic_neutron_sync.cli import failures
+
+_PACKAGE = 'ironic_neutron_sync'
+
+
+class _Redacting(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return failures.redact(super().format(record))
+
+
+class Application(app.App):
+    LOG = logging.getLogger(__name__)
+
+    def __init__(self) -> None:
+        super().__init__(
+            "Make Ironic wait until Neutron has wired a node's ports.",
+            importlib.metadata.version('ironic-neutron-sync'),
+            commandmanager.CommandManager(f'{_PACKAGE}.cli'),
+            deferred_help=True,
+        )
+
+    def configure_logging(self) -> None:
+        """Show this package's messages only.
+
+        The libraries' repeat each error, and can hold a credential.
+        """
+        if self.options.debug:
+            self.options.verbose_level = 2
+        root = logging.getLogger()
+        others = set(root.handlers)
+        super().configure_logging()
+        logging.captureWarnings(True)
+        for handler in set(root.handlers) - others:
+            handler.addFilter(logging.Filter(_PACKAGE))
+            to_file = isinstance(handler, logging.FileHandler)
+            handler.setFormatter(
+                _Redacting(self.LOG_FILE_MESSAGE_FORMAT if to_file else None)
+            )
+
+    def interact(self) -> None:
+        """With no command, show the help where cliff would open a shell."""
+        self.run_subcommand(['help'])
+
 
 def main(argv: list[str] | None = None) -> int:
-    application = app.App(
-        description="Make Ironic wait until Neutron has wired a node's ports.",
-        version=importlib.metadata.version('ironic-neutron-sync'),
-        command_manager=commandmanager.CommandManager(
-            'ironic_neutron_sync.cli'
-        ),
-        deferred_help=True,
-    )
     arguments = sys.argv[1:] if argv is None else argv
-    # With no arguments cliff would open a shell.
-    return application.run(arguments or ['--help'])
+    return Application().run(arguments or ['--help'])

@@ -1,0 +1,148 @@
+"""The checks that need only ironic.conf."""
+
+from collections.abc import Iterator
+
+from oslo_config import cfg
+
+from ironic_neutron_sync import conf
+from ironic_neutron_sync import explain
+from ironic_neutron_sync import releases
+from ironic_neutron_sync import stored
+from ironic_neutron_sync.cli import verdicts
+
+_MIDDLEWARE = 'neutron-sync'
+
+_Verdicts = Iterator[verdicts.Verdict]
+
+
+def interfaces(config: cfg.ConfigOpts) -> _Verdicts:
+    enabled = config.enabled_network_interfaces
+    ours = [name for name in conf.INTERFACES if name in enabled]
+    if not ours:
+        yield verdicts.fail(
+            'Neither neutron-sync nor flat-sync is enabled.',
+            'Add them to [DEFAULT]enabled_network_interfaces.',
+        )
+        return
+    yield verdicts.ok(f'Enabled: {", ".join(ours)}.')
+    for name, stock in conf.INTERFACES.items():
+        if name in ours and stock not in enabled:
+            yield verdicts.warn(
+                f'{stock} is not enabled, so nodes still on it cannot be '
+                'used, and "adopt --revert" cannot move any back.',
+                f'Keep {stock} in [DEFAULT]enabled_network_interfaces.',
+            )
+
+
+def default_interface(config: cfg.ConfigOpts) -> _Verdicts:
+    default = config.default_network_interface
+    shown = explain.plain(default or "their hardware type's default")
+    if default and default not in config.enabled_network_interfaces:
+        yield verdicts.fail(
+            f'{shown} is the default but is not enabled.',
+            'Correct [DEFAULT]default_network_interface.',
+        )
+    elif not default or default in conf.INTERFACES.values():
+        yield verdicts.warn(
+            f'New nodes get {shown}, a stock interface.',
+            'Once the fleet is adopted, set '
+            '[DEFAULT]default_network_interface to neutron-sync or flat-sync.',
+        )
+    else:
+        yield verdicts.ok(f'New nodes get {shown}.')
+
+
+def middleware(config: cfg.ConfigOpts, release: int) -> _Verdicts:
+    if 'middleware' not in config.api:
+        config.register_opt(cfg.ListOpt('middleware', default=[]), 'api')
+    listed = _MIDDLEWARE in config.api.middleware
+    if release < releases.FIRST_WITH_MIDDLEWARE:
+        text = f'Ironic {release} has no [api]middleware, so waits are polled.'
+        remedy = 'Remove the option; it has no effect.'
+        yield verdicts.warn(text, remedy) if listed else verdicts.ok(text)
+    elif listed:
+        yield verdicts.ok("Neutron's events are passed to the conductors.")
+    else:
+        yield verdicts.warn(
+            "Neutron's events are not used, so waits are polled.",
+            f'Add {_MIDDLEWARE} to [api]middleware where the API runs.',
+        )
+
+
+def mode(config: cfg.ConfigOpts, settings: conf.Settings) -> _Verdicts:
+    if settings.mode is not conf.Mode.ENFORCE:
+        yield verdicts.warn(
+            f'The mode is {settings.mode}, so a node is powered on even if '
+            'its ports are not ready.',
+            'Set [neutron_sync]mode = enforce when you are ready.',
+        )
+    elif not config.neutron.fail_on_port_binding_failure:
+        yield verdicts.warn(
+            '[neutron]fail_on_port_binding_failure = false has no effect on '
+            'neutron-sync and flat-sync: a failed wait fails the operation.',
+            'To go on regardless, set [neutron_sync]mode = warn.',
+        )
+    else:
+        yield verdicts.ok('A failed wait fails the operation.')
+
+
+def timeouts(config: cfg.ConfigOpts, settings: conf.Settings) -> _Verdicts:
+    found = list(_contradictions(config, settings))
+    text = f"A wait of {settings.timeout:g} s fits within Ironic's limits."
+    yield from found or [verdicts.ok(text)]
+
+
+def _contradictions(
+    config: cfg.ConfigOpts, settings: conf.Settings
+) -> _Verdicts:
+    ours = f'[neutron_sync]timeout ({settings.timeout:g} s)'
+    limit = config.conductor.deploy_callback_timeout
+    if limit and settings.timeout >= limit:
+        yield verdicts.fail(
+            f'{ours} is not below [conductor]deploy_callback_timeout ({limit} '
+            's), so Ironic fails a parked node first, naming no port.',
+            'Lower the first or raise the second.',
+        )
+    for group, name in _swift_lifetimes(config):
+        lifetime = config[group][name]
+        if lifetime and settings.timeout >= lifetime:
+            yield verdicts.warn(
+                f'A Swift temporary URL lasts {lifetime} s, and can expire '
+                f'during a wait of {ours}.',
+                f'Raise [{group}]{name} above the timeout plus a boot.',
+            )
+    if settings.poll_interval >= settings.timeout:
+        yield verdicts.warn(
+            f'With no event, a wait lasts the whole of {ours}.',
+            'Lower [neutron_sync]poll_interval.',
+        )
+
+
+def _swift_lifetimes(config: cfg.ConfigOpts) -> Iterator[tuple[str, str]]:
+    """The options that limit URLs made before the provisioning gate."""
+    if config.agent.image_download_source == 'swift':
+        yield 'glance', 'swift_temp_url_duration'
+    if config.redfish.use_swift:
+        yield 'redfish', 'swift_object_expiry_timeout'
+    if config.deploy.configdrive_use_object_store:
+        yield 'conductor', 'configdrive_swift_temp_url_duration'
+
+
+def parking(config: cfg.ConfigOpts) -> _Verdicts:
+    cost = 'each holds a conductor worker and cannot be aborted.'
+    disallowed = config.api.disallow_deploy_steps
+    barred = [
+        s for gate in stored.GATES if (s := f'network.{gate}') in disallowed
+    ]
+    if config.pxe.boot_retry_timeout:
+        yield verdicts.warn(
+            f'With [pxe]boot_retry_timeout set, deploys wait in place: {cost}',
+            'Unset it, or allow for that in [conductor]workers_pool_size.',
+        )
+    if barred:
+        yield verdicts.warn(
+            f'Without {" and ".join(barred)}, deploys wait in place: {cost}',
+            'Take the network steps out of [api]disallow_deploy_steps.',
+        )
+    if not barred and not config.pxe.boot_retry_timeout:
+        yield verdicts.ok('Deploys can wait with no worker and no lock.')

@@ -1,0 +1,125 @@
+"""``status``: which nodes wait, and why."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+import dataclasses
+import logging
+import time
+
+from oslo_utils import timeutils
+from rich import console
+
+from ironic_neutron_sync import explain
+from ironic_neutron_sync.cli import base
+from ironic_neutron_sync.cli import cloud as clouds
+from ironic_neutron_sync.cli import failures
+from ironic_neutron_sync.cli import inventory
+from ironic_neutron_sync.cli import progress
+from ironic_neutron_sync.cli import waiting
+
+LOG = logging.getLogger(__name__)
+
+_WATCH_EVERY = 2.0
+
+
+@dataclasses.dataclass(frozen=True)
+class _View:
+    lines: Sequence[waiting.Line] = ()
+    notes: Sequence[str] = ()
+    failure: str | None = None
+
+    def timeless(self) -> '_View':
+        lines = [line._replace(waited=0, left=0) for line in self.lines]
+        return dataclasses.replace(self, lines=lines)
+
+
+class Status(base.CloudTable):
+    """Show which nodes wait for Neutron ports, and why."""
+
+    columns = ('Node', 'Phase', 'Port', 'Link', 'Waited', 'Left', 'Cause')
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            'nodes',
+            nargs='*',
+            metavar='NODE',
+            help='name or UUID (default: every node)',
+        )
+        parser.add_argument(
+            '--watch', action='store_true', help='go on until interrupted'
+        )
+        return parser
+
+    def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
+        cloud = clouds.connect(args.os_cloud)
+        with progress.shown('Reading Ironic and Neutron'):
+            view = _look(cloud, args.nodes)
+        if args.watch:
+            self._watch(cloud, args, view)
+        _remark(view)
+        if view.failure:
+            self.code = failures.Exit.SERVICE
+        return view.lines
+
+    def _watch(
+        self, cloud: clouds.Cloud, args: argparse.Namespace, view: _View
+    ) -> None:
+        """Redraw on a terminal; in a pipe, print only what is news."""
+        out = self.app.stdout
+        shown = None
+        while True:
+            if out.isatty() or view.timeless() != shown:
+                shown = view.timeless()
+                if out.isatty():
+                    console.Console(file=out).clear()
+                if view.lines or not view.failure:
+                    self.produce_output(args, self.columns, view.lines)
+                    out.flush()
+                _remark(view)
+            time.sleep(_WATCH_EVERY)
+            try:
+                view = _look(cloud, args.nodes)
+            except failures.Failure as failure:
+                if failure.code is not failures.Exit.SERVICE:
+                    raise
+                view = _View(failure=str(failure))
+
+
+def _look(cloud: clouds.Cloud, names: Sequence[str]) -> _View:
+    nodes = cloud.ironic.nodes(names)
+    suspects = [node for node in nodes if waiting.may_wait(node)]
+    nics = cloud.ironic.nics(suspects)
+    ids = [i for n in suspects for i in waiting.port_ids(n, nics[n.uuid])]
+    seen, failure = None, None
+    try:
+        seen = cloud.neutron.observe(ids)
+    except failures.Failure as exc:
+        # An outage of Neutron is just when the list is wanted.
+        failure = str(exc)
+    now = timeutils.utcnow(with_timezone=True)
+    lines = [
+        line
+        for node in suspects
+        for line in waiting.lines(node, nics[node.uuid], seen, now)
+    ]
+    held = {line.node for line in lines}
+    if names:
+        notes = [_not_waiting(n) for n in nodes if n.name not in held]
+    else:
+        notes = [] if lines else ['No node is waiting.']
+    return _View(lines, notes, failure)
+
+
+def _not_waiting(node: inventory.Node) -> str:
+    text = f'{node.name} is not waiting ({node.state}, on {node.interface}).'
+    if node.last_error:
+        text += f' Its last error: {explain.plain(node.last_error, 2000)}'
+    return text
+
+
+def _remark(view: _View) -> None:
+    for note in view.notes:
+        LOG.info('%s', note)
+    if view.failure:
+        LOG.error('%s', view.failure)
