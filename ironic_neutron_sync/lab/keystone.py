@@ -57,7 +57,7 @@ class Keystone:
 
     def start(self) -> None:
         self._server.start(self.url, self.password)
-        identity = self.admin.identity
+        identity = self._identity()
         for kind, name in (('baremetal', 'ironic'), ('network', 'neutron')):
             service = identity.create_service(name=name, type=kind)
             identity.create_endpoint(
@@ -73,7 +73,7 @@ class Keystone:
     def add_user(
         self, name: str, project: str | None, roles: Sequence[str]
     ) -> None:
-        self.admin.identity.create_user(
+        self._identity().create_user(
             name=name, password=self.password, domain_id='default'
         )
         self._projects[name] = project
@@ -88,8 +88,8 @@ class Keystone:
 
     def set_enabled(self, user: str, enabled: bool) -> None:
         """Disabling a user also revokes its tokens for good."""
-        found = self.admin.identity.find_user(user, ignore_missing=False)
-        self.admin.identity.update_user(found, is_enabled=enabled)
+        found = self._identity().find_user(user, ignore_missing=False)
+        self._identity().update_user(found, is_enabled=enabled)
 
     def credentials(self, user: str) -> dict[str, str]:
         """As in clouds.yaml, or in a section with auth_type = password."""
@@ -123,6 +123,9 @@ class Keystone:
     def neutron_options(self) -> settings.Options:
         return self._service_options(ironic='notifier')
 
+    def _identity(self) -> Any:
+        return self.admin.identity  # Typed as either version 2 or 3.
+
     def _session(self, user: str, user_agent: str) -> session.Session:
         password = v3.Password(**self.credentials(user))  # type: ignore[arg-type]
         return auth.new_session(password, user_agent)
@@ -143,6 +146,6 @@ class Keystone:
     def _section(self, user: str) -> dict[str, object]:
         return {'auth_type': 'password', **self.credentials(user)}
 
-    def _target(self, user: str) -> dict[str, str]:
+    def _target(self, user: str) -> dict[str, Any]:
         project = self._projects[user]
         return {'project': project} if project else {'system': 'all'}

@@ -1,0 +1,201 @@
+"""Events, tokens and roles with real Keystone in front of both APIs."""
+
+import contextlib
+import datetime
+import uuid
+
+import pytest
+
+from ironic_neutron_sync import lab as labs
+from ironic_neutron_sync.lab import site
+from tests.functional import clusters
+from tests.functional import gates
+
+LOG_RPC = {
+    'DEFAULT': {'default_log_levels': 'ironic.common.json_rpc.server=DEBUG'},
+    'json_rpc': {'debug_log_request_id_only': False},
+}
+# Long enough to park a node and take its credentials away first.
+SHORT = {'neutron_sync_timeout': 20}
+
+
+@pytest.fixture(scope='module')
+def lab(make_module_lab):
+    options = clusters.NO_POLLING | LOG_RPC
+    return make_module_lab(keystone=True, conductors=1, ironic=options)
+
+
+def park(lab, phase='tenant', **fields):
+    node = lab.enroll(**fields)
+    node.attach_vif()
+    (parked,) = clusters.park(lab, (node, phase))
+    return parked
+
+
+def finish(lab, parked):
+    lab.switch.release(parked.node)
+    clusters.assert_deployed_once(lab, parked.node)
+
+
+def revoke_tokens(lab, user):
+    lab.keystone.set_enabled(user, False)
+    lab.keystone.set_enabled(user, True)
+    # Keystone also refuses the tokens issued in that same second.
+    until = clusters.now() + datetime.timedelta(seconds=2)
+    lab.wait_until(lambda: clusters.now() > until, 'the revocation')
+
+
+def test_the_system_scoped_notifier_wakes_a_gate(lab):
+    parked = park(lab)
+    finish(lab, parked)
+    (opening,) = clusters.openings(parked.node, 'tenant')
+    assert 'woken by event' in opening['event']
+    assert lab.journal.records('event', port=parked.port, answer=204)
+
+
+def post(lab, token, *ports):
+    headers = {'X-OpenStack-Ironic-API-Version': '1.54', 'X-Auth-Token': token}
+    with site.http_session() as session:
+        answer = session.post(
+            f'{lab.ironic_url}/v1/events',
+            json={'events': [gates.event(port) for port in ports]},
+            headers=headers,
+            timeout=120,
+        )
+    return answer.status_code, answer.text
+
+
+def token_of(lab, user):
+    return lab.keystone.connect_as(user).auth_token
+
+
+@contextlib.contextmanager
+def stock_api(lab):
+    lab.ironic_conf.update({'api': {'middleware': None}})
+    lab.ironic.restart()
+    try:
+        yield
+    finally:
+        lab.ironic_conf.update({'api': {'middleware': 'neutron-sync'}})
+        lab.ironic.restart()
+
+
+def test_a_refused_post_is_answered_as_stock_does_and_causes_nothing(lab):
+    parked = park(lab, 'provisioning')
+    forged, genuine = str(uuid.uuid4()), str(uuid.uuid4())
+    tokens = [None, 'made-up', *(token_of(lab, u) for u in ('member', 'lab'))]
+    with stock_api(lab):
+        stock = [post(lab, token, parked.port, forged) for token in tokens]
+    reads = gates.reads(lab, parked.port)
+
+    ours = [post(lab, token, parked.port, forged) for token in tokens]
+    assert ours == stock
+    assert all(status >= 400 for status, _ in ours)
+    # A conductor is sent ids in order, so by then it has had any others.
+    assert post(lab, token_of(lab, 'notifier'), genuine) == (204, '')
+    rpc_log = lab.cluster.conductors[0].service.output
+    lab.wait_until(lambda: genuine in rpc_log(), 'the cast')
+    assert forged not in rpc_log()
+    assert gates.reads(lab, parked.port) == reads
+    finish(lab, parked)
+
+
+def test_a_users_token_is_neither_stored_nor_needed(lab):
+    member = lab.keystone.connect_as('member')
+    token, project = member.auth_token, member.current_project_id
+    # Ironic looks its networks up with the user's token.
+    for network in lab.networks.values():
+        lab.cloud.network.update_network(network, is_shared=True)
+    node = lab.enroll(owner=project)
+    node.attach_vif(node.create_vif(project_id=project))
+    lab.switch.hold(node, network='provisioning')
+    member.baremetal.set_node_provision_state(node.id, 'active')
+    parked = gates.await_parking(node, 'provisioning')
+    assert member.auth_token == token
+    written = [*lab.site.root.glob('ironic.db*'), *lab.site.logs.iterdir()]
+    contents = b''.join(path.read_bytes() for path in written)
+    assert parked.stored['attempt'].encode() in contents
+    assert token.encode() not in contents
+    assert lab.keystone.password.encode() not in contents
+    revoke_tokens(lab, 'member')
+    finish(lab, parked)
+
+
+def test_a_token_that_is_revoked_mid_wait_is_renewed(lab):
+    parked = park(lab)
+    revoke_tokens(lab, 'ironic')
+    finish(lab, parked)
+    statuses = [read['status'] for read in gates.reads(lab, parked.port)]
+    assert statuses[-2:] == [401, 200]
+
+
+@contextlib.contextmanager
+def token_life(lab, seconds):
+    def change(life):
+        lab.keystone.conf.update({'token': {'expiration': life}})
+        lab.keystone.service.restart()
+
+    change(seconds)
+    try:
+        yield
+    finally:
+        change(lab.settings.token_life)
+
+
+def test_a_token_that_expires_mid_wait_is_renewed(lab):
+    parked = park(lab)
+    with token_life(lab, 5):
+        # The waiter trades its long-lived token for a short one.
+        revoke_tokens(lab, 'ironic')
+        before = len(gates.reads(lab, parked.port))
+        assert gates.post_events(lab, gates.event(parked.port)) == 204
+        lab.wait_until(
+            lambda: any(
+                read['status'] == 200
+                for read in gates.reads(lab, parked.port)[before:]
+            ),
+            'a read with the new token',
+        )
+        younger = token_of(lab, 'notifier')
+        lab.wait_until(
+            lambda: post(lab, younger, str(uuid.uuid4()))[0] == 401,
+            'the tokens to expire',
+        )
+        finish(lab, parked)
+
+
+def test_a_lasting_403_fails_the_wait_and_names_the_credentials(lab):
+    forbidden = labs.Fault(status=403, method='GET', user_agent=gates.READER)
+    parked = park(lab, driver_info=SHORT)
+    with lab.faults.add(forbidden):
+        lab.switch.release(parked.node)
+        error = gates.failure(lab, parked.node, 'tenant')
+    assert 'The credentials for Neutron were refused (HTTP 403' in error
+
+
+def test_a_disabled_user_fails_the_wait_and_names_the_credentials(lab):
+    parked = park(lab, driver_info=SHORT)
+    lab.keystone.set_enabled('ironic', False)
+    try:
+        error = gates.failure(lab, parked.node, 'tenant')
+    finally:
+        lab.keystone.set_enabled('ironic', True)
+    assert 'The credentials for Neutron were refused' in error
+    assert '[neutron] section' in error
+    assert lab.keystone.password not in error
+
+
+def test_hidden_bindings_fail_the_wait_and_name_the_missing_role(lab):
+    parked = park(lab, driver_info=SHORT)
+    lab.keystone.grant('ironic', 'member')
+    for role in ('admin', 'service'):
+        lab.keystone.revoke('ironic', role)
+    try:
+        revoke_tokens(lab, 'ironic')
+        lab.switch.release(parked.node)
+        error = gates.failure(lab, parked.node, 'tenant')
+    finally:
+        for role in ('admin', 'service'):
+            lab.keystone.grant('ironic', role)
+    assert 'Neutron hides its binding:* fields' in error
+    assert 'the service or admin role' in error
