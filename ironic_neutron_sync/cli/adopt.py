@@ -37,13 +37,14 @@ class _Line(NamedTuple):
     detail: str = ''
 
 
-class Adopt(base.CloudTable):
+class Adopt(base.Table):
     """Move nodes to neutron-sync and flat-sync, or back."""
 
     columns = ('Node', 'From', 'To', 'Result', 'Detail')
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
+        clouds.add_arguments(parser, neutron=False)
         parser.add_argument(
             'nodes', nargs='*', metavar='NODE', help='name or UUID'
         )
@@ -59,7 +60,7 @@ class Adopt(base.CloudTable):
     def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
         if bool(args.nodes) == args.all:
             raise failures.Failure('Give either nodes or --all.')
-        ironic = clouds.connect(args.os_cloud).ironic
+        ironic = ironic_api.Ironic(clouds.connection(args.os_cloud))
         with progress.shown('Reading Ironic') as say:
             nodes = ironic.nodes(args.nodes)
             policy = moves.Policy(

@@ -16,13 +16,18 @@ from ironic_neutron_sync.cli import progress
 LOG = logging.getLogger(__name__)
 
 
-class Audit(base.CloudTable):
+class Audit(base.Table):
     """List ports that are down, left behind or still bound."""
 
     columns = ('Node', 'Problem', 'Port', 'Link', 'Detail')
 
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        clouds.add_arguments(parser)
+        return parser
+
     def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
-        cloud = clouds.connect(args.os_cloud)
+        cloud = clouds.connect(args)
         with progress.shown('Reading Ironic and Neutron') as say:
             nodes = cloud.ironic.nodes()
             found = _survey(cloud, nodes)

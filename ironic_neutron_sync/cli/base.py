@@ -50,18 +50,3 @@ class Table(lister.Lister):
             self._generate_columns_and_selector(args, self.columns)
         except ValueError as exc:
             raise failures.Failure(str(exc)) from None
-
-
-class CloudTable(Table):
-    """A command that uses the operator's own credentials."""
-
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
-        parser.add_argument(
-            '--os-cloud',
-            metavar='NAME',
-            type=str.strip,
-            help='a cloud in clouds.yaml (default: OS_CLOUD, or the other '
-            'OS_* variables)',
-        )
-        return parser

@@ -1,6 +1,8 @@
 """Reach Ironic and Neutron as clouds.yaml or the OS_* variables say."""
 
+import argparse
 import dataclasses
+import logging
 
 from keystoneauth1 import exceptions as ks_exceptions
 from openstack import connection as sdk_connection
@@ -24,19 +26,46 @@ _HINT = (
 
 @dataclasses.dataclass(frozen=True)
 class Cloud:
-    connection: sdk_connection.Connection
-    timeout: float
     ironic: ironic_api.Ironic
     neutron: neutron_api.Neutron
 
 
-def connect(name: str | None) -> Cloud:
+def add_arguments(
+    parser: argparse.ArgumentParser, neutron: bool = True
+) -> None:
+    parser.add_argument(
+        '--os-cloud',
+        metavar='NAME',
+        type=str.strip,
+        help='a cloud in clouds.yaml (default: OS_CLOUD, or the other OS_* '
+        'variables)',
+    )
+    if neutron:
+        # By default Ironic wants a system's token, and Neutron a project's.
+        parser.add_argument(
+            '--neutron-cloud',
+            metavar='NAME',
+            type=str.strip,
+            help='another cloud in clouds.yaml, to read Neutron with',
+        )
+
+
+def connect(args: argparse.Namespace) -> Cloud:
     """Load the credentials. No request is made yet."""
+    first = connection(args.os_cloud)
+    second = connection(args.neutron_cloud) if args.neutron_cloud else first
+    timeout = second.config.config['api_timeout']
+    return Cloud(
+        ironic_api.Ironic(first), neutron_api.Neutron(second, timeout)
+    )
+
+
+def connection(name: str | None) -> sdk_connection.Connection:
     try:
         region = _region(name)
         timeout = float(region.config.get('api_timeout') or TIMEOUT)
         region.config['api_timeout'] = timeout
-        connection = sdk_connection.Connection(config=region)
+        return sdk_connection.Connection(config=region)
     except (
         ks_exceptions.ClientException,
         sdk_exceptions.SDKException,
@@ -51,22 +80,32 @@ def connect(name: str | None) -> Cloud:
             'No usable cloud: clouds.yaml or an OS_* variable has a value of '
             f'the wrong form ({type(exc).__name__}).'
         ) from None
-    return Cloud(
-        connection,
-        timeout,
-        ironic_api.Ironic(connection),
-        neutron_api.Neutron(connection, timeout),
-    )
 
 
 def _region(name: str | None) -> cloud_region.CloudRegion:
+    # Newer SDKs log a broken file and go on to the next, which may be about
+    # another cloud altogether. Older ones raise.
+    logging.getLogger('openstack.config').addFilter(_stop_at_broken_file)
     try:
         config = loader.OpenStackConfig(app_name=client.APP_NAME)
     except yaml.YAMLError as exc:
-        # The parser's own words can quote a password.
-        mark = getattr(exc, 'problem_mark', None)
-        where = f'{mark.name}, line {mark.line + 1},' if mark else 'A file'
-        raise failures.Failure(
-            f'No usable cloud: {where} is not valid YAML.'
-        ) from None
+        raise _broken_file(exc) from None
+    finally:
+        logging.getLogger('openstack.config').removeFilter(
+            _stop_at_broken_file
+        )
     return config.get_one(name or None)
+
+
+def _stop_at_broken_file(record: logging.LogRecord) -> bool:
+    for argument in record.args or ():
+        if isinstance(argument, yaml.YAMLError | ValueError):
+            raise _broken_file(argument)
+    return True
+
+
+def _broken_file(error: Exception) -> failures.Failure:
+    # The parser's own words can quote a password.
+    mark = getattr(error, 'problem_mark', None)
+    where = f'{mark.name}, line {mark.line + 1},' if mark else 'clouds.yaml'
+    return failures.Failure(f'No usable cloud: {where} is not valid YAML.')

@@ -28,6 +28,8 @@ class Neutron:
     def __init__(
         self, connection: sdk_connection.Connection, timeout: float
     ) -> None:
+        self.connection = connection
+        self.timeout = timeout
         self._client = client.Client(connection, timeout)
 
     def observe(self, port_ids: Iterable[str]) -> dict[str, rules.Observation]:
@@ -69,6 +71,7 @@ class Neutron:
 def hidden() -> failures.Failure:
     return failures.Failure(
         "Neutron does not show these credentials the ports' binding:* "
-        'fields. Use a project-scoped user with the service or admin role.',
+        'fields. Use a project-scoped user with the service or admin role, '
+        'if need be through --neutron-cloud.',
         failures.Exit.SERVICE,
     )

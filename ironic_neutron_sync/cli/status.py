@@ -33,13 +33,14 @@ class _View:
         return dataclasses.replace(self, lines=lines)
 
 
-class Status(base.CloudTable):
+class Status(base.Table):
     """Show which nodes wait for Neutron ports, and why."""
 
     columns = ('Node', 'Phase', 'Port', 'Link', 'Waited', 'Left', 'Cause')
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
+        clouds.add_arguments(parser)
         parser.add_argument(
             'nodes',
             nargs='*',
@@ -52,7 +53,7 @@ class Status(base.CloudTable):
         return parser
 
     def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
-        cloud = clouds.connect(args.os_cloud)
+        cloud = clouds.connect(args)
         with progress.shown('Reading Ironic and Neutron'):
             view = _look(cloud, args.nodes)
         if args.watch:

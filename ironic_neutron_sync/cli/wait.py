@@ -30,13 +30,14 @@ _CODES = {
 _Ports = Sequence[rules.Expectation]
 
 
-class Wait(base.CloudTable):
+class Wait(base.Table):
     """Wait until Neutron ports are ACTIVE."""
 
     columns = ('Port', 'Link', 'State', 'Detail')
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
+        clouds.add_arguments(parser)
         parser.add_argument(
             'ports', nargs='*', metavar='PORT', help='name or UUID in Neutron'
         )
@@ -55,7 +56,7 @@ class Wait(base.CloudTable):
     def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
         if bool(args.ports) == (args.node is not None):
             raise failures.Failure('Give either ports or --node.')
-        cloud = clouds.connect(args.os_cloud)
+        cloud = clouds.connect(args)
         deadline = time.monotonic() + args.timeout
         with progress.shown('Looking for the ports') as say:
             if args.ports:
@@ -87,7 +88,9 @@ class Wait(base.CloudTable):
             explain.listing([explain.name(port) for port in ports]),
         )
         with waiter.Waiter(
-            cloud.connection, poll_interval=_POLL, read_timeout=cloud.timeout
+            cloud.neutron.connection,
+            poll_interval=_POLL,
+            read_timeout=cloud.neutron.timeout,
         ) as waits:
             future = waits.watch(
                 ports, left, on_progress=lambda report: say(_count(report))

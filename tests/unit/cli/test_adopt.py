@@ -1,0 +1,107 @@
+import itertools
+
+import pytest
+
+from ironic_neutron_sync.cli import adopt
+from ironic_neutron_sync.cli import moves
+
+APPLY = ('adopt', '--all', '--include-active', '--apply')
+
+
+@pytest.fixture(autouse=True)
+def no_pause(monkeypatch):
+    monkeypatch.setattr(adopt, '_PAUSE', 0)
+
+
+def standing(node):
+    keys = 'network_interface', 'maintenance', 'maintenance_reason'
+    return tuple(node[key] for key in keys)
+
+
+def outage_after(requests):
+    count = itertools.count()
+    return lambda method, path: 502 if next(count) >= requests else None
+
+
+@pytest.mark.parametrize('lost', ['before', 'after'])
+def test_a_rerun_finishes_wherever_the_first_run_stopped(cli, cloud, lost):
+    for served in itertools.count():
+        cloud.nodes.clear()
+        plain = cloud.node()
+        repaired = cloud.node(maintenance=True, maintenance_reason='fan')
+        setattr(cloud, lost, outage_after(served))
+        first = cli(*APPLY)
+        setattr(cloud, lost, lambda method, path: None)
+        assert cli(*APPLY).code == 0
+        assert standing(plain) == ('neutron-sync', False, None)
+        assert standing(repaired) == ('neutron-sync', True, 'fan')
+        if first.code != 3:
+            break
+    assert first.code == 0
+    assert served > 5
+
+
+def test_an_interrupted_move_can_be_reverted(cli, cloud):
+    node = cloud.node(
+        network_interface='neutron-sync',
+        maintenance=True,
+        maintenance_reason=moves.REASON,
+    )
+    assert cli(*APPLY, '--revert').code == 0
+    assert standing(node) == ('neutron', False, None)
+
+
+def test_maintenance_that_an_operator_took_over_stays(cli, cloud):
+    node = cloud.node()
+
+    def take_over(method, path):
+        if method == 'PATCH':
+            node['maintenance_reason'] = 'smoke'
+
+    cloud.after = take_over
+    assert cli(*APPLY).code == 0
+    assert standing(node) == ('neutron-sync', True, 'smoke')
+
+
+def test_a_node_that_got_busy_after_the_plan_is_skipped(cli, cloud):
+    node = cloud.node(provision_state='available')
+    cloud.after = lambda method, path: node.update(
+        provision_state='deploying', target_provision_state='active'
+    )
+    assert cli(*APPLY).rows[0]['Result'] == 'skipped'
+    assert standing(node) == ('neutron', False, None)
+
+
+def test_a_node_that_an_instance_has_claimed_counts_as_in_use(cli, cloud):
+    cloud.node(provision_state='available', instance_uuid='claimed')
+    assert '--include-active' in cli('adopt', '--all').rows[0]['Detail']
+
+
+@pytest.mark.parametrize(
+    ('status', 'result'), [(409, 'skipped'), (400, 'failed')]
+)
+def test_one_refusal_does_not_stop_the_others(cli, cloud, status, result):
+    stuck, free = cloud.node(), cloud.node()
+    refused = 'PATCH', f'ironic/nodes/{stuck["uuid"]}'
+    cloud.before = lambda *call: status if call == refused else None
+    done = cli(*APPLY)
+    assert [row['Result'] for row in done.rows] == [result, 'moved']
+    assert standing(stuck) == ('neutron', False, None)
+    assert (done.code, free['network_interface']) == (1, 'neutron-sync')
+
+
+def test_a_node_left_in_maintenance_is_reported(cli, cloud):
+    cloud.node()
+    cloud.before = lambda method, path: 409 if method == 'DELETE' else None
+    done = cli(*APPLY)
+    assert done.code == 1
+    assert 'still in maintenance' in done.rows[0]['Detail']
+
+
+def test_a_mistyped_argument_stops_it_before_any_change(cli, cloud):
+    node = cloud.node(provision_state='available')
+    assert cli('adopt', '--apply', node['name'], 'typo').code == 2
+    assert cli(*APPLY, '-c', 'Typo').code == 2
+    assert cli(*APPLY, node['name']).code == 2
+    assert cli('adopt', '--apply').code == 2
+    assert node['network_interface'] == 'neutron'
