@@ -31,6 +31,7 @@ def draw(samples: Mapping[str, figures.Samples], path: pathlib.Path) -> bool:
     for axes in figure.axes:
         axes.spines[['top', 'right']].set_visible(False)
         axes.grid(alpha=0.25)
+        axes.set_axisbelow(True)
     figure.savefig(path, dpi=130)
     return True
 
@@ -77,8 +78,8 @@ def _draw_lags(axes: mpl_axes.Axes, lags: _Lags) -> None:
         axes.text(middle, row - 0.2, figures.duration(middle), ha='center')
     axes.set_yticks(range(len(lags)), [name for name, _, _ in lags])
     axes.set(
-        title='Last ACTIVE to power-on (each sample, and the median)',
-        xlabel='Seconds',
+        title='Last ACTIVE to power-on (all samples)',
+        xlabel='Seconds; the labels are medians',
         xscale='log',
         ylim=(len(lags) - 0.5, -0.7),
     )

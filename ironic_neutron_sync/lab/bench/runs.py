@@ -32,12 +32,13 @@ class Sizes:
 
 FULL = Sizes()
 QUICK = Sizes(
-    delays=(1.0, SWITCH),
+    delays=(SWITCH,),
     repeats=1,
     samples=2,
     polled_nodes=5,
-    parked_nodes=12,
-    workers=10,
+    # Ironic does not start with a much smaller pool.
+    workers=40,
+    parked_nodes=42,
     ports=100,
     stand_in_ports=(100, 1000),
     window=3.0,

@@ -2,11 +2,13 @@
 
 Stock sleeps for all but a fraction of a second in each 10 s, so these deploys
 overlap. Their starts are spread evenly over those 10 s, which keeps their
-waking moments apart for as long as they run.
+waking moments apart. Those that a target is judged against go first, in a
+small wave of their own, so that the sweep cannot slow them.
 """
 
 import time
 
+from ironic_neutron_sync import lab as labs
 from ironic_neutron_sync.lab.bench import boots
 from ironic_neutron_sync.lab.bench import figures
 from ironic_neutron_sync.lab.bench import runs
@@ -27,23 +29,33 @@ def deploys(run: runs.Run) -> list[figures.Samples]:
             *zip(large, delays, strict=True),
             *((node, runs.SWITCH) for node in small),
         ]
-        for node, delay in plan:
-            lab.switch.set(node, delay=delay)
-        boots.settle(lab)
-        run.note(f'Stock is deploying {len(plan)} nodes, at 10 s a look')
-        sent, start = {}, time.monotonic()
-        for index, (node, _) in enumerate(plan):
-            due = start + index * PERIOD / len(plan)
-            time.sleep(max(0, due - time.monotonic()))
-            sent[node] = boots.request(node)
-        return [
-            {
-                'ports': len(node.nics),
-                'delay': delay,
-                **boots.timed(lab, node, sent[node]),
-            }
-            for node, delay in plan
-        ]
+        judged = [each for each in plan if each[1] == runs.SWITCH]
+        # Large and small by turns, as the small are soon out of the way.
+        judged = [judged[i + j] for i in range(repeats) for j in (0, repeats)]
+        others = [each for each in plan if each not in judged]
+        return _wave(run, lab, judged) + _wave(run, lab, others)
+
+
+def _wave(
+    run: runs.Run, lab: labs.Lab, plan: list[tuple[labs.Node, float]]
+) -> list[figures.Samples]:
+    for node, delay in plan:
+        lab.switch.set(node, delay=delay)
+    boots.settle(lab)
+    run.note(f'Stock is deploying {len(plan)} nodes, at 10 s a look')
+    sent, start = {}, time.monotonic()
+    for index, (node, _) in enumerate(plan):
+        due = start + index * PERIOD / len(plan)
+        time.sleep(max(0, due - time.monotonic()))
+        sent[node] = boots.request(node)
+    return [
+        {
+            'ports': len(node.nics),
+            'delay': delay,
+            **boots.timed(lab, node, sent[node]),
+        }
+        for node, delay in plan
+    ]
 
 
 def select(
