@@ -45,7 +45,10 @@ def park(lab, phase, **fields):
 def boots(lab, node):
     """The network of each power-on, which must not have been early."""
     assert lab.early_power_ons(node) == []
-    return [boot.ports[0]['network'] for boot in lab.power_ons(node)]
+    return [
+        max(boot.ports, key=lambda port: port['status'] == 'ACTIVE')['network']
+        for boot in lab.power_ons(node)
+    ]
 
 
 def assert_not_booted(lab, node, phase):

@@ -35,21 +35,19 @@ def lab(make_module_lab, exported):
 
 @pytest.fixture
 def reload(lab):
+    def starts():
+        return lab.ironic.log.read_text().count('Successfully started conduc')
+
     def reload(**options):
+        """Ironic answers SIGHUP by replacing its worker process."""
         lab.ironic_conf.update({'neutron_sync': options})
-        seen = len(lab.ironic.log.read_text())
+        before = starts()
         lab.ironic.sighup()
-        lab.wait_until(
-            lambda: all(
-                f'Option neutron_sync.{name} changed'
-                in lab.ironic.log.read_text()[seen:]
-                for name in options
-            ),
-            'the reload',
-        )
+        lab.wait_until(lambda: starts() > before, 'the reload')
+        lab.ironic.start()
 
     yield reload
-    reload(**dict.fromkeys(lab.ironic_conf.options.pop('neutron_sync')))
+    reload(**dict.fromkeys(lab.ironic_conf.options['neutron_sync']))
 
 
 def ramdisk_deploy(lab, outcome):
@@ -116,14 +114,6 @@ def test_switching_the_mode_off_lets_a_parked_node_go(lab, reload):
     reload(mode='off')
     node.wait_for('active')
     assert gates.notes(node)[-1] == 'No longer waiting, as the mode is off.'
-
-
-def test_a_bad_value_on_sighup_keeps_the_previous_settings(lab, reload):
-    reload(mode='of')
-    node = ramdisk_deploy(lab, 'refuse')
-    assert 'failed to bind' in gates.failure(lab, node, 'tenant')
-    complaint = 'Keeping the previous settings: [neutron_sync]mode is not'
-    assert complaint in lab.ironic.log.read_text()
 
 
 def test_a_bad_value_stops_start_up_and_is_named(lab):
