@@ -30,6 +30,7 @@ class Audit(base.Table):
         cloud = clouds.connect(args)
         with progress.shown('Reading Ironic and Neutron') as say:
             nodes = cloud.ironic.nodes()
+            _check_sight(cloud.neutron)
             found = _survey(cloud, nodes)
             if found:
                 # The two services cannot be read at one instant, so an
@@ -51,6 +52,15 @@ class Audit(base.Table):
         return sorted(found)
 
 
+def _check_sight(neutron: neutron_api.Neutron) -> None:
+    """Credentials that see too little would find nothing left behind."""
+    visible = neutron.shows_bindings()
+    if visible is False:
+        raise neutron_api.hidden()
+    if visible is None:
+        LOG.warning('Neutron shows these credentials no port at all.')
+
+
 def _survey(
     cloud: clouds.Cloud, nodes: Sequence[inventory.Node]
 ) -> list[findings.Finding]:
@@ -58,11 +68,7 @@ def _survey(
     resting = [node for node in nodes if findings.at_rest(node)]
     wanted = [(n, findings.tenant_ports(n, nics[n.uuid])) for n in resting]
     ids = [port.port_id for _, ports in wanted for port in ports]
-    # To credentials that see too little, every port would seem deleted.
-    visible = cloud.neutron.shows_bindings()
-    if visible is False or (visible is None and ids):
-        raise neutron_api.hidden()
-    seen = cloud.neutron.observe(ids)
+    seen = cloud.neutron.observe_bound(ids)
     fields = findings.PORT_FIELDS
     suspects = itertools.chain(
         cloud.neutron.bound_to([node.uuid for node in resting], fields),

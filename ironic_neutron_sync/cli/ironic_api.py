@@ -52,8 +52,7 @@ class Ironic:
         except (
             ks_exceptions.ClientException,
             sdk_exceptions.SDKException,
-            requests.RequestException,
-            OSError,  # A missing CA or certificate file.
+            OSError,  # All of requests' errors, and a missing CA file.
         ) as exc:
             raise client.RequestFailed(
                 failures.quote(exc), getattr(exc, 'http_status', None)

@@ -46,11 +46,11 @@ class Application(app.App):
                 _Redacting(self.LOG_FILE_MESSAGE_FORMAT if to_file else None)
             )
 
-    def interact(self) -> None:
-        """With no command, show the help where cliff would open a shell."""
-        self.run_subcommand(['help'])
+    def initialize_app(self, argv: list[str]) -> None:
+        # With no command cliff would open a shell.
+        if not argv:
+            self.options.deferred_help = True
 
 
 def main(argv: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if argv is None else argv
-    return Application().run(arguments or ['--help'])
+    return Application().run(sys.argv[1:] if argv is None else argv)

@@ -38,6 +38,19 @@ class Neutron:
         except client.RequestFailed as exc:
             raise failures.of_service('Neutron', exc) from None
 
+    def observe_bound(
+        self, port_ids: Iterable[str]
+    ) -> dict[str, rules.Observation]:
+        """For ports of any project, where a missing one must mean deleted."""
+        ids = set(port_ids)
+        seen = self.observe(ids)
+        # To a system-scoped token Neutron answers with an empty list.
+        if any(port.host is None for port in seen.values()) or (
+            ids and not seen and not self.shows_bindings()
+        ):
+            raise hidden()
+        return seen
+
     def shows_bindings(self) -> bool | None:
         """Whether ``binding:*`` is visible; None with no port to try."""
         port = next(self.ports(['id', HOST], limit=1), None)
@@ -70,8 +83,8 @@ class Neutron:
 
 def hidden() -> failures.Failure:
     return failures.Failure(
-        "Neutron does not show these credentials the ports' binding:* "
-        'fields. Use a project-scoped user with the service or admin role, '
-        'if need be through --neutron-cloud.',
+        'Neutron shows these credentials no port, or no binding:* fields. '
+        'Use a project-scoped user with the admin or service role, if need '
+        'be through --neutron-cloud.',
         failures.Exit.SERVICE,
     )

@@ -94,7 +94,7 @@ def _look(cloud: clouds.Cloud, names: Sequence[str]) -> _View:
     ids = [i for n in suspects for i in waiting.port_ids(n, nics[n.uuid])]
     seen, failure = None, None
     try:
-        seen = cloud.neutron.observe(ids)
+        seen = cloud.neutron.observe_bound(ids)
     except failures.Failure as exc:
         # An outage of Neutron is just when the list is wanted.
         failure = str(exc)

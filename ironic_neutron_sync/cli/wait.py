@@ -142,10 +142,8 @@ def _of_node(cloud: clouds.Cloud, name: str, deadline: float) -> _Ports:
         except stored.Unreadable as exc:
             raise failures.Failure(str(exc), failures.Exit.NO) from None
         ports = needed.ports if needed else []
-        seen = cloud.neutron.observe(port.port_id for port in ports)
+        seen = cloud.neutron.observe_bound(port.port_id for port in ports)
         reports = rules.assess(ports, seen)
-        if any(port.cause is rules.Cause.HIDDEN for port in reports):
-            raise neutron_api.hidden()
         # Until Ironic has bound a VIF, what Neutron says of it is stale.
         stale = node.locked and (
             rules.decide(reports, expired=False) is rules.Verdict.FAILED

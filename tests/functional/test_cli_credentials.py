@@ -53,13 +53,15 @@ def test_a_wrong_password_is_named_as_such(cli, deployed, name):
     assert 'were refused' in result.err
 
 
-def test_the_service_user_works_from_os_variables(lab, deployed):
+def test_os_variables_work_too(lab, deployed):
+    def run(user, *args):
+        auth = lab.keystone.credentials(user)
+        env = {f'OS_{key.upper()}': value for key, value in auth.items()}
+        return command.run(env, *args)
+
     node, vif = deployed
-    auth = lab.keystone.credentials('ironic')
-    env = {f'OS_{key.upper()}': value for key, value in auth.items()}
-    result = command.run(env, 'wait', '--node', node.name)
-    assert result.column('Port', 'State') == {vif: 'ready'}
-    result = command.run(env, 'adopt', '--revert', '--include-active', '--all')
+    assert run('ironic', 'wait', vif).column('Port', 'State') == {vif: 'ready'}
+    result = run('admin', 'adopt', '--revert', '--include-active', '--all')
     assert result.column('Node', 'Result') == {node.name: 'planned'}
 
 
@@ -72,8 +74,10 @@ def test_a_system_admin_needs_a_second_cloud_for_neutron(cli, deployed):
     assert 'audited: 1' in result.err
 
 
-def test_a_tenant_is_told_that_it_sees_no_node(cli, deployed):
-    assert 'shows these credentials no node' in cli('member', 'status').err
+def test_a_project_is_told_that_it_sees_no_node(cli, deployed):
+    result = cli('ironic', 'adopt', '--all')
+    assert 'shows these credentials no node' in result.err
+    assert 'cannot list the drivers' in result.err
 
 
 def check(lab, tmp_path, ironic=None, notifier=None):

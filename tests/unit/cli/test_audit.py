@@ -95,4 +95,4 @@ def test_credentials_that_see_too_little_get_no_findings(cli, cloud, hidden):
         cloud.ports.clear()
     result = cli('audit')
     assert (result.code, result.out) == (3, '')
-    assert 'service or admin role' in result.err
+    assert 'admin or service role' in result.err

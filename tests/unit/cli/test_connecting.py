@@ -99,6 +99,18 @@ def test_a_server_that_never_answers_is_given_up(cli, monkeypatch, args):
     assert result.err.count('\n') == 1
 
 
+@pytest.mark.parametrize('args', COMMANDS)
+def test_a_missing_ca_file_is_named(cli, monkeypatch, tmp_path, args):
+    monkeypatch.setenv('OS_CACERT', str(tmp_path / 'absent.pem'))
+    with command.dead_url() as dead:
+        url = dead.replace('http', 'https')
+        for name, value in command.standalone(url, url).items():
+            monkeypatch.setenv(name, value)
+        result = cli(*args)
+    assert result.code == 3
+    assert 'absent.pem' in result.err
+
+
 @pytest.mark.parametrize(
     ('text', 'message'),
     [
@@ -132,10 +144,11 @@ def test_the_commands_need_neither_ironic_nor_the_lab(cloud, args):
     assert '\x1b' not in result.out + result.err
 
 
-def test_help_needs_neither_ironic_nor_the_lab():
-    with command.start({}, '--help', program=BARE) as process:
+@pytest.mark.parametrize('args', [['--help'], []])
+def test_help_needs_neither_ironic_nor_the_lab(args):
+    with command.start({}, *args, program=BARE) as process:
         result = command.finish(process)
-    assert 'Could not' not in result.out
+    assert (result.code, 'Could not' in result.out) == (0, False)
     for name in 'adopt', 'audit', 'bench', 'check', 'demo', 'status', 'wait':
         assert f'\n  {name} ' in result.out
 

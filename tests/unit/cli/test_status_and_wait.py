@@ -39,6 +39,15 @@ def test_a_parked_node_with_ready_ports_points_at_its_conductor(cli, cloud):
     assert 'its conductor' in cli('status').rows[0]['Cause']
 
 
+def test_a_port_that_may_be_hidden_is_not_called_deleted(cli, cloud):
+    parked(cloud)
+    cloud.ports.clear()
+    result = cli('status')
+    assert (result.code, 'deleted' in result.out) == (3, False)
+    cloud.port(cloud.nic(cloud.node()))
+    assert 'was deleted' in cli('status').rows[0]['Cause']
+
+
 def test_a_label_cannot_drive_the_terminal(cli, cloud):
     parked(cloud, status='DOWN')
     assert cli('status').rows[0]['Link'] == '?[2J[red]'
