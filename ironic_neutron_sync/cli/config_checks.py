@@ -1,6 +1,7 @@
 """The checks that need only ironic.conf."""
 
 from collections.abc import Iterator
+import importlib.metadata
 
 from oslo_config import cfg
 
@@ -10,6 +11,7 @@ from ironic_neutron_sync import releases
 from ironic_neutron_sync import stored
 from ironic_neutron_sync.cli import verdicts
 
+_NETWORK_INTERFACES = 'ironic.hardware.interfaces.network'
 _MIDDLEWARE = 'neutron-sync'
 
 _Verdicts = Iterator[verdicts.Verdict]
@@ -17,6 +19,15 @@ _Verdicts = Iterator[verdicts.Verdict]
 
 def interfaces(config: cfg.ConfigOpts) -> _Verdicts:
     enabled = config.enabled_network_interfaces
+    known = importlib.metadata.entry_points(group=_NETWORK_INTERFACES).names
+    if unknown := [name for name in enabled if name and name not in known]:
+        yield verdicts.fail(
+            f'No network interface is named "{explain.plain(unknown[0])}", '
+            'so the conductor will not start.',
+            'Correct [DEFAULT]enabled_network_interfaces. A comment needs a '
+            'line of its own.',
+        )
+        return
     ours = [name for name in conf.INTERFACES if name in enabled]
     if not ours:
         yield verdicts.fail(

@@ -62,6 +62,12 @@ def test_a_good_file_passes_and_only_reads(check, cloud):
         ),
         ('DEFAULT', 'default_network_interface = flat', 'warn', 'stock'),
         ('DEFAULT', 'default_network_interface = x', 'fail', 'not enabled'),
+        (
+            'DEFAULT',
+            'enabled_network_interfaces = neutron-sync,neutron # old',
+            'fail',
+            '"neutron # old"',
+        ),
         ('api', 'middleware =', 'warn', 'polled'),
         (
             'api',
