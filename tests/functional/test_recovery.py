@@ -1,0 +1,200 @@
+"""Waits while conductors stop, die, return and join."""
+
+from concurrent import futures
+import functools
+import time
+
+import pytest
+
+from tests.functional import clusters
+from tests.functional import gates
+
+# Long enough to park a node and kill its conductor first.
+SHORT = {'neutron_sync_timeout': 20}
+
+
+@pytest.fixture(scope='module')
+def module_lab(make_module_lab):
+    return make_module_lab(conductors=2)
+
+
+@pytest.fixture
+def lab(module_lab):
+    for conductor in module_lab.cluster.conductors[:2]:
+        conductor.service.start()
+    return module_lab
+
+
+def park_at_both_gates(lab, conductor):
+    first, second = (clusters.enroll_on(lab, conductor) for _ in gates.BOTH)
+    return clusters.park(lab, (first, 'provisioning'), (second, 'tenant'))
+
+
+def opened_by(parked):
+    (opening,) = clusters.openings(parked.node, parked.stored['phase'])
+    return opening['conductor']
+
+
+def assert_both_gates_outlive(lab, end):
+    leaver, stayer = lab.cluster.conductors[:2]
+    provisioning, tenant = park_at_both_gates(lab, leaver)
+    getattr(leaver.service, end)()
+    lab.switch.release(provisioning.node)
+    gates.await_reads(lab, tenant.port)
+    clusters.assert_still_parked(tenant)
+    lab.switch.release(tenant.node)
+    clusters.assert_deployed_once(lab, tenant.node)
+    assert opened_by(tenant) == stayer.host
+
+    # Its port is ACTIVE, but its boot files are on the other conductor.
+    clusters.assert_still_parked(provisioning)
+    gates.assert_not_booted(lab, provisioning.node, 'provisioning')
+    leaver.service.start()
+    clusters.assert_deployed_once(lab, provisioning.node)
+    assert opened_by(provisioning) == leaver.host
+
+
+@pytest.mark.parametrize('end', ['stop', 'kill'])
+def test_parked_nodes_outlive_their_conductor(lab, end):
+    """stop() fails if the conductor stays for the waits' ten minutes."""
+    assert_both_gates_outlive(lab, end)
+
+
+@pytest.mark.full
+def test_parked_nodes_outlive_their_conductor_on_mariadb(make_lab):
+    lab = make_lab(conductors=2, **clusters.RABBITMQ)
+    assert_both_gates_outlive(lab, 'kill')
+
+
+def test_a_deploy_whose_boot_files_do_not_return_fails_and_says_so(lab):
+    leaver = lab.cluster.conductors[0]
+    node = clusters.enroll_on(lab, leaver, driver_info=SHORT)
+    (parked,) = clusters.park(lab, (node, 'provisioning'))
+    leaver.service.kill()
+    lab.switch.release(node)
+    error = gates.failure(lab, node, 'provisioning')
+    assert clusters.now() >= clusters.deadline(parked)
+    assert f'Conductor {leaver.host}, which holds the boot files' in error
+    assert lab.cloud.network.find_port(parked.port) is None
+    node.deploy()
+    assert gates.boots(lab, node) == gates.BOTH
+
+
+def test_a_deadline_runs_on_while_no_conductor_does(lab):
+    first, second = lab.cluster.conductors[:2]
+    second.service.stop()
+    nodes = [clusters.enroll_on(lab, first, driver_info=SHORT) for _ in 'ab']
+    never, in_time = clusters.park(lab, *((n, 'tenant') for n in nodes))
+    first.service.kill()
+    clusters.assert_still_parked(never)
+    lab.switch.release(in_time.node)
+    last = max(map(clusters.deadline, (never, in_time)))
+    lab.wait_until(lambda: clusters.now() > last, 'the deadlines')
+    returned = time.time()
+    first.service.start()
+
+    assert 'was still DOWN' in gates.failure(lab, never.node, 'tenant')
+    polls = [
+        read
+        for read in gates.reads(lab, never.port)
+        if read.time > returned and 'status' in read['query']
+    ]
+    # The last read, and the one that follows the clean-up's unbinding.
+    assert len(polls) <= 2
+    clusters.assert_deployed_once(lab, in_time.node)
+
+
+def test_two_conductors_that_hold_one_wait_resume_it_once(lab):
+    sleeper, heir = lab.cluster.conductors[:2]
+    nodes = [clusters.enroll_on(lab, sleeper) for _ in range(3)]
+    parked = clusters.park(lab, *((node, 'tenant') for node in nodes))
+    lab.cluster.freeze(sleeper)
+    try:
+        lab.wait_until(lambda: lab.cluster.owner(nodes[0]) is heir, 'takeover')
+        for each in parked:
+            gates.await_reads(lab, each.port)
+        for node in nodes:
+            lab.switch.release(node)
+    finally:
+        sleeper.service.thaw()
+    for node in nodes:
+        node.wait_for('active')
+    # A conductor that has stopped has no wake-up still to come.
+    sleeper.service.stop()
+    for node in nodes:
+        clusters.assert_deployed_once(lab, node)
+
+
+def test_a_joining_conductor_takes_over_only_the_tenant_gate(lab):
+    joiner = lab.cluster.add()
+    first, second = (clusters.enroll_on(lab, joiner) for _ in gates.BOTH)
+    joiner.service.stop()
+    lab.wait_until(lambda: lab.cluster.owner(first) is not joiner, 'the ring')
+    preparer, holder = map(lab.cluster.owner, (first, second))
+    provisioning, tenant = clusters.park(
+        lab, (first, 'provisioning'), (second, 'tenant')
+    )
+    joiner.service.start()
+    try:
+        lab.wait_until(lambda: lab.cluster.owner(first) is joiner, 'the ring')
+        lab.switch.release(first)
+        clusters.assert_deployed_once(lab, first)
+        assert opened_by(provisioning) == preparer.host
+        # Or it might be first to the lock, until it next looks at the ring.
+        holder.service.kill()
+        lab.switch.release(second)
+        clusters.assert_deployed_once(lab, second)
+        assert opened_by(tenant) == joiner.host
+    finally:
+        joiner.service.stop()
+
+
+def test_a_wait_in_place_gives_way_to_a_shutdown(lab):
+    conductor = lab.cluster.conductors[0]
+    node = clusters.enroll_on(lab, conductor, deploy_interface='ramdisk')
+    lab.switch.hold(node)
+    node.start_deploy()
+    (vif,) = lab.cloud.baremetal.list_node_vifs(node.id)
+    gates.await_reads(lab, vif, more=3)
+    conductor.service.stop()
+    error = gates.failure(lab, node, 'tenant')
+    assert 'The conductor was stopped before the tenant ports' in error
+
+
+WORKERS = 16
+# Once Ironic's pool has grown to its full size it refuses work for good, and
+# its periodic tasks, which all start in the same second, would fill this one.
+FEW_WORKERS = {
+    'conductor': {
+        'workers_pool_size': WORKERS,
+        'periodic_max_workers': 1,
+        'sync_power_state_workers': 1,
+        'check_allocations_interval': 3600,
+        'check_provision_state_interval': 3600,
+        'check_rescue_state_interval': 3600,
+        'sync_local_state_interval': 3600,
+        'sync_power_state_interval': 3600,
+    },
+    'redfish': {
+        'firmware_update_fail_interval': 3600,
+        'firmware_update_status_interval': 3600,
+    },
+}
+
+
+def test_more_nodes_can_wait_than_there_are_workers(make_lab):
+    lab = make_lab(ironic=FEW_WORKERS)
+    with futures.ThreadPoolExecutor(3) as pool:
+        phases = ['provisioning'] * (WORKERS + 2)
+        parked = list(pool.map(functools.partial(gates.park, lab), phases))
+    bystander = lab.enroll(deploy_interface='ramdisk')
+    bystander.attach_vif()
+    bystander.deploy()
+    for each in parked:
+        clusters.assert_still_parked(each)
+        # Their heartbeats together would fill the pool too.
+        lab.machine(each.node).pause_agent()
+    lab.switch.reset()
+    for each in parked:
+        each.node.wait_for(gates.WAITING, step='deploy')
+        assert gates.boots(lab, each.node) == ['provisioning']
