@@ -8,7 +8,7 @@ COMMAND = 'from ironic_neutron_sync.cli import main; exit(main.main())'
 
 
 def test_a_quick_run_measures_and_reports(tmp_path):
-    only = ['--only', 'parked', '--only', 'waiter-alone']
+    only = ['--only', 'generic-switch', '--only', 'waiter-alone']
     done = subprocess.run(
         [sys.executable, '-c', COMMAND, 'bench', '--quick', '-fjson', *only],
         cwd=tmp_path,
@@ -20,9 +20,8 @@ def test_a_quick_run_measures_and_reports(tmp_path):
     assert len(done.stderr.splitlines()) == 3, done.stderr
     assert all(row['Ours'] for row in json.loads(done.stdout))
     data = json.loads((tmp_path / 'bench-results/bench.json').read_text())
-    parked = data['measures']['parked']['samples']
-    assert parked['ours']['resumed'] == parked['nodes']
-    # The probe can see what it is there to rule out.
-    assert parked['stock']['refused']
-    assert parked['stock']['workers'] > 0
-    assert parked['stock']['locks'] > 0
+    samples = data['measures']['generic-switch']['samples']
+    for (boot,) in samples.values():
+        assert 0 < boot['to_last_bind'] < boot['to_last_active']
+        assert boot['to_last_active'] < boot['to_power_on']
+    assert set(samples) == {'stock', 'ours'}

@@ -33,7 +33,8 @@ def deploys(run: runs.Run) -> list[figures.Samples]:
         # Large and small by turns, as the small are soon out of the way.
         judged = [judged[i + j] for i in range(repeats) for j in (0, repeats)]
         others = [each for each in plan if each not in judged]
-        return _wave(run, lab, judged) + _wave(run, lab, others)
+        waves = filter(None, (judged, others))
+        return [found for wave in waves for found in _wave(run, lab, wave)]
 
 
 def _wave(
