@@ -96,7 +96,12 @@ def _service(where: site.Site) -> settings.Options:
         'json_rpc': rpc,
         # Ironic 32's single process talks to itself over JSON-RPC.
         'local_rpc': rpc | {'use_ssl': False},
-        'conductor': {'automated_clean': False, 'node_history': True},
+        'conductor': {
+            'automated_clean': False,
+            'node_history': True,
+            # That task clears last_error, perhaps before anyone has read it.
+            'sync_power_state_interval': 0,
+        },
         'dhcp': {'dhcp_provider': 'neutron'},
         # By name, so that Ironic can start before the networks exist.
         'neutron': {

@@ -14,7 +14,9 @@ _MANAGE = 'from keystone.cmd import manage; manage.main()'
 _SERVE = """\
 from cheroot import wsgi
 from keystone.wsgi import api
-wsgi.Server({address!r}, api.application, request_queue_size=512).safe_start()
+wsgi.Server(
+    {address!r}, api.application, request_queue_size=512, timeout=600
+).safe_start()
 """
 
 

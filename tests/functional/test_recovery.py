@@ -173,7 +173,6 @@ FEW_WORKERS = {
         'check_provision_state_interval': 3600,
         'check_rescue_state_interval': 3600,
         'sync_local_state_interval': 3600,
-        'sync_power_state_interval': 3600,
     },
     'redfish': {
         'firmware_update_fail_interval': 3600,

@@ -14,14 +14,8 @@ from ironic_neutron_sync.lab.chaos import verdict
 
 SETTINGS = labs.Settings(
     conductors=2,
-    ironic={
-        'conductor': {
-            # Ironic fails only this many of a dead conductor's nodes at once.
-            'periodic_max_workers': 50,
-            # That task clears last_error, which the verdict needs.
-            'sync_power_state_interval': 0,
-        }
-    },
+    # Ironic fails only this many of a dead conductor's nodes at a start.
+    ironic={'conductor': {'periodic_max_workers': 50}},
 )
 
 #: A wait ends when no node has changed for this many seconds.

@@ -61,6 +61,9 @@ def main() -> None:
         # A request that is made to hang keeps its thread.
         numthreads=256,
         request_queue_size=512,
+        # The default, 10 s, closes an idle connection just as stock Ironic
+        # polls again.
+        timeout=600,
     ).safe_start()
 
 
