@@ -11,7 +11,7 @@ exceptions that the contract makes:
 It is also early if no port at all was bound, as after a port's deletion.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 import dataclasses
 
 from ironic_neutron_sync.lab import journal
@@ -53,8 +53,12 @@ class PowerOn:
 
 
 def power_ons(records: Iterable[journal.Record]) -> list[PowerOn]:
+    return list(follow(records))
+
+
+def follow(records: Iterable[journal.Record]) -> Iterator[PowerOn]:
+    """Each boot as soon as its record comes."""
     bound: dict[str | None, journal.Record] = {}
-    found = []
     for record in records:
         if record.kind == 'port':
             bound[record.port] = record
@@ -62,8 +66,7 @@ def power_ons(records: Iterable[journal.Record]) -> list[PowerOn]:
                 del bound[record.port]
         elif _boots(record):
             ports = (p for p in bound.values() if p.node == record.node)
-            found.append(PowerOn(record.time, record.node, tuple(ports)))
-    return found
+            yield PowerOn(record.time, record.node, tuple(ports))
 
 
 def _boots(record: journal.Record) -> bool:
