@@ -35,8 +35,18 @@ def park(lab, *placed):
         node.start_deploy()
     parked = [gates.await_parking(node, phase) for node, phase in placed]
     for each in parked:
-        lab.wait_until(lambda e=each: gates.reads(lab, e.port), 'a read')
+        await_first_read(lab, each.port)
     return parked
+
+
+def reads_since(lab, port, since):
+    return [read for read in gates.reads(lab, port) if read.time > since]
+
+
+def await_first_read(lab, port):
+    """After it, only an event or a poll can open the gate."""
+    bound = lab.journal.records('bind', port=port)[-1].time
+    lab.wait_until(lambda: reads_since(lab, port, bound), 'the first read')
 
 
 def openings(node, phase):

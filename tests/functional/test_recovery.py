@@ -94,13 +94,8 @@ def test_a_deadline_runs_on_while_no_conductor_does(lab):
     first.service.start()
 
     assert 'was still DOWN' in gates.failure(lab, never.node, 'tenant')
-    polls = [
-        read
-        for read in gates.reads(lab, never.port)
-        if read.time > returned and 'status' in read['query']
-    ]
-    # The last read, and the one that follows the clean-up's unbinding.
-    assert len(polls) <= 2
+    # The last read, and one more if the clean-up unbinds the port.
+    assert len(clusters.reads_since(lab, never.port, returned)) in (1, 2)
     clusters.assert_deployed_once(lab, in_time.node)
 
 
@@ -155,7 +150,11 @@ def test_a_wait_in_place_gives_way_to_a_shutdown(lab):
     lab.switch.hold(node)
     node.start_deploy()
     (vif,) = lab.cloud.baremetal.list_node_vifs(node.id)
-    gates.await_reads(lab, vif, more=3)
+    lab.wait_until(
+        lambda: lab.journal.records('bind', port=vif, links=node.links),
+        'the binding',
+    )
+    gates.await_reads(lab, vif)
     conductor.service.stop()
     error = gates.failure(lab, node, 'tenant')
     assert 'The conductor was stopped before the tenant ports' in error
