@@ -22,13 +22,14 @@ APP_NAME = 'ironic-neutron-sync'
 class RequestFailed(Exception):
     """Neutron gave no usable answer. The message holds no credential."""
 
-    def __init__(
-        self, reason: str, status: int | None = None, timed_out: bool = False
-    ) -> None:
+    def __init__(self, reason: str, status: int | None = None) -> None:
         super().__init__(reason)
         self.status = status
-        #: The request may yet take effect.
-        self.timed_out = timed_out or status in (502, 504)
+
+    @property
+    def in_doubt(self) -> bool:
+        """Neutron itself has not answered, and may yet do what was asked."""
+        return self.status in (None, 502, 504)
 
     @property
     def refused(self) -> bool:
@@ -56,13 +57,11 @@ class Client:
         """Return the body of a successful answer, or raise RequestFailed."""
         try:
             proxy = self._proxy or self._connect()
-            response = proxy.request(
-                path, method, connect_retries=0, log=False, **kwargs
-            )
+            response = proxy.request(path, method, log=False, **kwargs)
         except (
             ks_exceptions.ClientException,
             sdk_exceptions.SDKException,
-            requests.RequestException,
+            OSError,  # Also all of requests' own errors.
         ) as exc:
             raise self._failure(exc) from None
         if not response.ok:
@@ -95,9 +94,7 @@ class Client:
 
     def _failure(self, exc: Exception) -> RequestFailed:
         if isinstance(exc, ks_exceptions.ConnectTimeout):
-            return RequestFailed(
-                f'no answer within {self._timeout:g} s', timed_out=True
-            )
+            return RequestFailed(f'no answer within {self._timeout:g} s')
         text = re.sub(r'//[^/@\s]*@', '//', strutils.mask_password(str(exc)))
         return RequestFailed(
             explain.plain(text, 200), getattr(exc, 'http_status', None)

@@ -112,7 +112,8 @@ def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
 
 def load(conf: cfg.ConfigOpts) -> Settings:
     """Read the options, or raise BadSetting."""
-    conf.register_opts(OPTS, group=GROUP)
+    if GROUP not in conf:  # Registering empties the cache of all options.
+        conf.register_opts(OPTS, group=GROUP)
     values = {opt.name: _option(conf, opt.name) for opt in OPTS}
     return Settings(**{**values, 'mode': Mode(values['mode'].lower())})
 

@@ -38,7 +38,12 @@ def _read_batch(
     seen = {}
     while ids:  # An empty filter would list every port of the cloud.
         body = neutron.request(
-            'GET', '/ports', params={'id': ids, 'fields': _FIELDS}
+            'GET',
+            '/ports',
+            params={'id': ids, 'fields': _FIELDS},
+            # The waiter retries, and minds the deadlines while it does.
+            connect_retries=0,
+            status_code_retries=0,
         )
         page, more = _parse(body)
         found = {id_: page[id_] for id_ in ids if id_ in page}

@@ -9,7 +9,6 @@ from typing import Any
 
 from ironic.common import exception
 from ironic.common import neutron
-from openstack import exceptions as sdk_exceptions
 from openstack.network.v2 import port as sdk_port
 from oslo_config import cfg
 
@@ -24,17 +23,14 @@ from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import runtime
 from ironic_neutron_sync.plugin import seams
 from ironic_neutron_sync.plugin import telemetry
+from ironic_neutron_sync.plugin import waits
 
-# How long to look out for a port whose request timed out.
+# How long to look out for a port whose request got no answer.
 _STRAY_WINDOW = 30.0
 _STRAY_PAUSE = 0.5
 _CLEAN_UP_TIMEOUT = 30.0
-
-_EXPECTED = (
-    client.RequestFailed,
-    exception.NetworkError,
-    sdk_exceptions.SDKException,
-)
+# Unless [neutron]timeout is set. A driver may work on the switch meanwhile.
+_CREATE_TIMEOUT = 600.0
 
 
 def create(
@@ -54,9 +50,7 @@ def create(
         with _stock_client(task) as stock:
             seams.verify_security_groups(security_groups, stock)
     wanted, bootable = _choose_nics(task)
-    api = runtime.neutron(
-        cfg.CONF.neutron.timeout or runtime.settings_for(task.node).timeout
-    )
+    api = runtime.neutron(cfg.CONF.neutron.timeout or _CREATE_TIMEOUT)
     try:
         options = dhcp.boot_options(task, phase, api, network)
     except client.RequestFailed as exc:
@@ -99,8 +93,10 @@ def recorded(task: Any, phase: stored.Phase) -> list[str]:
     return [port_id for port_id in found if port_id]
 
 
-def discard(task: Any, phase: stored.Phase) -> None:
+def discard(task: Any, phase: stored.Phase, error: Exception) -> None:
     """Remove the ports of a boot that will not happen, if Neutron lets us."""
+    if waits.neutron_is_down(error):
+        return
     if _delete_all(task, recorded(task, phase)):
         for nic in task.ports:
             info = nic.internal_info
@@ -168,10 +164,11 @@ def _post(task: Any, api: client.Client, body: dict[str, Any]) -> str:
             '/ports',
             json={'port': body},
             global_request_id=task.context.global_id,
+            connect_retries=0,
         )['port']
         _add_ipv6_addresses(task, port)
-    except _EXPECTED as exc:
-        late = isinstance(exc, client.RequestFailed) and exc.timed_out
+    except Exception as exc:
+        late = isinstance(exc, client.RequestFailed) and exc.in_doubt
         _delete_stray(body, _STRAY_WINDOW if late else 0)
         raise
     return str(port['id'])

@@ -69,6 +69,9 @@ def first_priority(task: Any) -> int:
 
 def run(task: Any, phase: stored.Phase) -> str | None:
     """The body of a gate's deploy step."""
+    if _sent_back(task.node):
+        return _stay_parked(task.node, phase)
+    forget(task.node)
     ports = _put_off.get(task, {}).pop(phase, None)
     settings = runtime.settings_for(task.node)
     if not ports or settings.mode is conf.Mode.OFF:
@@ -82,17 +85,46 @@ def run(task: Any, phase: stored.Phase) -> str | None:
     )
     future = _watch_until_read(ports, settings.timeout)
     try:
-        passed = future.done() and not future.exception()
         # Only a node that is off is parked, so that a power-on stands out.
-        if not passed and _found_off(task) and not future.done():
-            _park(task, wait, future)
-            return str(states.DEPLOYWAIT)
+        if not future.done() and resume.power_state(task) == states.POWER_OFF:
+            return _park(task, wait, future)
         waits.block(task, phase, future)
     except exception.IronicException as exc:
         future.cancel()
-        resume.give_up(task, phase, exc)
+        resume.keep_shut(task, phase, exc)
         raise
     return None
+
+
+def forget(node: Any) -> None:
+    """Ironic does not know our key, so an abort leaves it behind."""
+    if stored.KEY in node.driver_internal_info:
+        node.del_driver_internal_info(stored.KEY)
+        node.save()
+
+
+def _sent_back(node: Any) -> bool:
+    """Whether something else has resumed the parked node.
+
+    Any ``continue_node_deploy`` does that, as from a Redfish periodic task
+    that finds an earlier deploy's RAID job. It also marks the steps as
+    validated. An earlier deploy's key is gone before that mark can be set:
+    the first gate and the hooks forget it.
+    """
+    info = node.driver_internal_info
+    return stored.KEY in info and bool(info.get('steps_validated'))
+
+
+def _stay_parked(node: Any, phase: stored.Phase) -> str:
+    if phase is stored.Phase.PROVISIONING:
+        # The agent has yet to boot and offer its steps.
+        node.del_driver_internal_info('steps_validated')
+    # With these, a heartbeat leaves the node alone, and any other resume runs
+    # the gate again instead of passing it. This also saves the node.
+    deploy_utils.set_async_step_flags(
+        node, polling=True, skip_current_step=False, step_type='deploy'
+    )
+    return str(states.DEPLOYWAIT)
 
 
 def _gate_follows(task: Any, phase: stored.Phase) -> bool:
@@ -100,11 +132,12 @@ def _gate_follows(task: Any, phase: stored.Phase) -> bool:
     deploy = task.driver.deploy
     steps = info.get('deploy_steps')
     if phase is stored.Phase.PROVISIONING:
+        # The option came with Ironic 32.1 and 35.1.
+        banned = getattr(cfg.CONF.api, 'disallow_deploy_steps', None) or ()
         return (
             not steps  # So this is prepare(), not somebody's step.
             and isinstance(deploy, agent.CustomAgentDeploy)
-            and 'network.wait_for_provisioning_ports'
-            not in cfg.CONF.api.disallow_deploy_steps
+            and 'network.wait_for_provisioning_ports' not in banned
             and not conductor_utils.is_fast_track(task)
         )
     if phase is not stored.Phase.TENANT or not steps:
@@ -133,24 +166,12 @@ def _watch_until_read(ports: _Ports, timeout: float) -> waits.Pending:
     return future
 
 
-def _found_off(task: Any) -> bool:
-    """Ask the BMC, and correct the database.
-
-    That still says "on" after the agent has powered the node off, and if the
-    deploy fails now, Ironic's power sync would make it true.
-    """
-    if task.driver.power.get_power_state(task) != states.POWER_OFF:
-        return False
-    task.node.power_state = states.POWER_OFF
-    task.node.save()
-    return True
-
-
-def _park(task: Any, wait: stored.StoredWait, future: waits.Pending) -> None:
+def _park(task: Any, wait: stored.StoredWait, future: waits.Pending) -> str:
     node = task.node
+    # Ironic still has it as on if the agent has powered it off.
+    node.power_state = states.POWER_OFF
     node.set_driver_internal_info(stored.KEY, wait.dump())
-    # Keeps a heartbeat from advancing the node; it also saves.
-    deploy_utils.set_async_step_flags(node, polling=True, step_type='deploy')
+    result = _stay_parked(node, wait.phase)
     ports = explain.listing([explain.name(port) for port in wait.ports])
     telemetry.note(
         node,
@@ -159,3 +180,4 @@ def _park(task: Any, wait: stored.StoredWait, future: waits.Pending) -> None:
         logging.INFO,
     )
     parking.lot().hold(node.uuid, wait, task.context, future)
+    return result

@@ -98,9 +98,7 @@ class SyncNetwork(base.NetworkInterface):
         self._remove_ports(task, stored.Phase.INSPECTION, stock)
 
     def unconfigure_tenant_networks(self, task: Any) -> None:
-        # Ironic does not know our key, so an abort leaves it behind.
-        if task.node.del_driver_internal_info(stored.KEY):
-            task.node.save()
+        gate.forget(task.node)
         self._unbind_vifs(task, super().unconfigure_tenant_networks)
 
     def vif_attach(self, task: Any, vif_info: dict[str, Any]) -> None:
@@ -166,7 +164,7 @@ class SyncNetwork(base.NetworkInterface):
         try:
             self._wait(task, phase, ports)
         except exception.NetworkError as exc:
-            resume.give_up(task, phase, exc)
+            boot_ports.discard(task, phase, exc)
             raise
         return created
 
@@ -183,6 +181,7 @@ class SyncNetwork(base.NetworkInterface):
         phase: stored.Phase,
         ports: Sequence[rules.Expectation],
     ) -> None:
+        gate.forget(task.node)
         if gate.put_off(task, phase, ports):
             return
         if not _cleaning_up_servicing(task.node):

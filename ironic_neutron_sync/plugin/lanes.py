@@ -1,6 +1,7 @@
 """Pass ids to something slow without waiting for it, in bounded memory."""
 
 from collections.abc import Callable, Iterable
+import contextlib
 import itertools
 import threading
 import time
@@ -33,7 +34,10 @@ class Lane:
     def offer(self, ids: Iterable[str]) -> None:
         with self._lock:
             self._ids.update(itertools.islice(ids, CAPACITY - len(self._ids)))
-            if self._ids and not self._busy:
+            if not self._ids or self._busy:
+                return
+            # With no thread to be had, the ids go with the next offer.
+            with contextlib.suppress(RuntimeError):
                 threading.Thread(
                     target=self._drain, name='neutron-sync-lane', daemon=True
                 ).start()

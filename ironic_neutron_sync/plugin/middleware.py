@@ -2,7 +2,7 @@
 
 This sits outside Ironic's authentication and size limits. So it reads nothing
 by itself: it keeps a copy of what Ironic reads, and looks at that only once
-Ironic has accepted the request.
+Ironic has accepted the request and its answer has been sent.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -37,13 +37,37 @@ class EventsMiddleware:
         if not posting or not _PATH.fullmatch(environ.get('PATH_INFO', '')):
             return self._app(environ, start_response)
         body = environ['wsgi.input'] = _Copier(environ['wsgi.input'])
+        # In case a middleware further out has told WebOb that it can seek.
+        environ.pop('webob.is_body_seekable', None)
+        statuses: list[str] = []
 
         def watch_status(status: str, *args: Any, **kwargs: Any) -> Any:
-            if status.startswith('204'):
-                self._offer(_port_ids(body.copy))
+            statuses.append(status[:3])
             return start_response(status, *args, **kwargs)
 
-        return self._app(environ, watch_status)
+        def pass_on() -> None:
+            if statuses == ['204']:
+                self._offer(_port_ids(body.copy))
+
+        return _Answer(self._app(environ, watch_status), pass_on)
+
+
+class _Answer:
+    """A WSGI body, and something to do once the server has sent it."""
+
+    def __init__(
+        self, chunks: Iterable[bytes], afterwards: Callable[[], None]
+    ) -> None:
+        self._chunks = chunks
+        self._afterwards = afterwards
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._chunks)
+
+    def close(self) -> None:
+        if hasattr(self._chunks, 'close'):
+            self._chunks.close()
+        self._afterwards()
 
 
 class _Copier:

@@ -46,9 +46,10 @@ class Lot:
         self._entries: dict[Key, _Entry] = {}
         # Taking a lock waits on the database, which the waiter must not do.
         self._resumer = futurist.ThreadPoolExecutor(max_workers=1)
-        # Nodes released together leave half the workers to other operations.
+        # Nodes released together must not fill the pool: other operations
+        # need it, and one that has grown to its limit refuses all work.
         self._workers = threading.Semaphore(
-            max(1, cfg.CONF.conductor.workers_pool_size // 2)
+            max(1, cfg.CONF.conductor.workers_pool_size // 4)
         )
 
     def __contains__(self, key: Key) -> bool:

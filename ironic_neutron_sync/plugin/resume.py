@@ -4,17 +4,21 @@ from collections.abc import Callable
 import contextlib
 from typing import Any
 
+from ironic.common import async_steps
 from ironic.common import exception
 from ironic.common import states
 from ironic.conductor import deployments
 from ironic.conductor import task_manager
 from ironic.conductor import utils as conductor_utils
 from oslo_config import cfg
+from oslo_log import log
 
 from ironic_neutron_sync import stored
 from ironic_neutron_sync.plugin import boot_ports
 from ironic_neutron_sync.plugin import seams
 from ironic_neutron_sync.plugin import waits
+
+LOG = log.getLogger(__name__)
 
 #: Returns if the deploy may go on, and raises an IronicException if not.
 Judge = Callable[[Any], object]
@@ -71,16 +75,39 @@ def start(
     return True
 
 
-def give_up(task: Any, phase: stored.Phase, error: Exception) -> None:
-    """Undo what the hook did for a gate that stays shut."""
-    if phase is not stored.Phase.TENANT and not waits.neutron_is_down(error):
-        boot_ports.discard(task, phase)
+def power_state(task: Any) -> str | None:
+    """What the BMC says, or Ironic's record if the BMC does not answer."""
+    state: str | None = task.node.power_state
+    with contextlib.suppress(exception.IronicException):
+        state = task.driver.power.get_power_state(task)
+    return state
+
+
+def keep_shut(task: Any, phase: stored.Phase, error: Exception) -> None:
+    """Leave a node whose gate has failed off, and without boot ports."""
+    node = task.node
+    if cfg.CONF.deploy.power_off_after_deploy_failure:
+        with contextlib.suppress(exception.IronicException):
+            if not node.disable_power_off:
+                conductor_utils.node_power_action(task, states.POWER_OFF)
+    else:
+        # A stale "on" would be made true by Ironic's power sync.
+        node.power_state = power_state(task)
+    if phase is not stored.Phase.TENANT:
+        boot_ports.discard(task, phase, error)
 
 
 def _go_on(task: Any, judge: Judge) -> None:
     task.context.ensure_thread_contain_context()
     task.node.del_driver_internal_info(stored.KEY)
-    task.process_event('resume')
+    task.node.del_driver_internal_info(async_steps.SKIP_CURRENT_DEPLOY_STEP)
+    try:
+        task.process_event('resume')
+    except Exception:
+        # If this escaped, Ironic would save the node as deploying with nobody
+        # at work on it. As it is, the periodic task finds it still parked.
+        LOG.exception('Node %s could not be resumed yet.', task.node.uuid)
+        return
     guarded = conductor_utils.fail_on_error(
         conductor_utils.deploying_error_handler,
         'Unexpected error after waiting for Neutron',
@@ -96,7 +123,7 @@ def _pass_gate(task: Any, judge: Judge) -> None:
         _check_undisturbed(task, stored.GATES[step])
         judge(task)
     except exception.IronicException as exc:
-        give_up(task, stored.GATES[step], exc)
+        keep_shut(task, stored.GATES[step], exc)
         conductor_utils.deploying_error_handler(
             task, f'Deploy step network.{step} failed: {str(exc).rstrip(".")}.'
         )
@@ -110,7 +137,7 @@ def _pass_gate(task: Any, judge: Judge) -> None:
 def _check_undisturbed(task: Any, phase: stored.Phase) -> None:
     if task.node.maintenance:
         raise exception.NodeInMaintenance(op='deploy', node=task.node.uuid)
-    if task.driver.power.get_power_state(task) != states.POWER_ON:
+    if power_state(task) != states.POWER_ON:
         return
     conductor_utils.node_power_action(task, states.POWER_OFF)
     waits.fail(

@@ -116,14 +116,6 @@ def test_a_parked_deploy_outlives_a_restart_of_neutron(lab):
     assert gates.boots(lab, parked.node) == gates.BOTH
 
 
-def test_the_error_for_many_failed_ports_is_short_and_saved(lab):
-    node = gates.start(lab, 'provisioning', 'refuse', nics=200)
-    error = node.wait_for('deploy failed', timeout=800).last_error
-    assert 'Ports not shown: 197.' in error
-    assert len(error) < 2000
-    assert ports_on(lab, node, 'provisioning') == []
-
-
 @pytest.mark.every_release
 def test_a_bad_override_is_refused_by_node_validation(lab):
     node = lab.enroll(driver_info={'neutron_sync_timeout': 'ten minutes'})

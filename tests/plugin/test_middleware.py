@@ -5,6 +5,7 @@ import tracemalloc
 import hypothesis
 from hypothesis import strategies as st
 import pytest
+import webob
 
 from ironic_neutron_sync.plugin import middleware
 from tests.unit.rig import A
@@ -38,7 +39,9 @@ def post(
         'PATH_INFO': path,
         'wsgi.input': body if hasattr(body, 'read') else io.BytesIO(body),
     }
-    assert wrapped(environ, lambda *args: started.append(args)) is answer
+    sent = wrapped(environ, lambda *args: started.append(args))
+    assert (list(sent), offered) == (answer, [])
+    getattr(sent, 'close', list)()
     assert started == [(status, [('X', 'y')])]
     return seen[0], offered
 
@@ -75,6 +78,17 @@ def test_a_body_that_ironic_does_not_read_is_not_read():
     stream = io.BytesIO(batch(A))
     post(stream, '401 Unauthorized', read=lambda _: None)
     assert stream.tell() == 0
+
+
+def test_a_body_that_webob_has_read_before_can_be_read_again():
+    def application(environ, start_response):
+        start_response('204 No Content', [])
+        return [webob.Request(environ).body]
+
+    wrapped = middleware.EventsMiddleware(application)
+    wrapped._offer = list
+    request = webob.Request.blank('/v1/events', method='POST', body=batch(A))
+    assert list(wrapped(request.environ, lambda *args: None)) == [batch(A)]
 
 
 def test_at_most_a_thousand_ids_are_taken_from_one_request():

@@ -13,22 +13,17 @@ from ironic.conductor import base_manager
 from ironic.conductor import manager
 from ironic.conductor import steps
 from ironic.drivers.modules.network import flat
-from oslo_config import cfg
 import pytest
 
 from ironic_neutron_sync import releases
 from ironic_neutron_sync.plugin import events
 from ironic_neutron_sync.plugin import network
 from ironic_neutron_sync.plugin import seams
-
-HARDWARE = ['ipmi', 'redfish', 'manual-management', 'intel-ipmi', 'idrac']
+from tests.plugin import conftest
 
 
 @pytest.fixture(scope='module', autouse=True)
-def interfaces():
-    objects.register_all()
-    cfg.CONF([], default_config_files=[], default_config_dirs=[])
-    cfg.CONF.set_override('enabled_hardware_types', HARDWARE)
+def interfaces(ironic_options):
     return network.NeutronSyncNetwork(), network.FlatSyncNetwork()
 
 
@@ -63,7 +58,7 @@ def test_an_unsupported_release_is_refused_before_it_is_imported(version):
     assert f'39 (2026.2), not {version}' in ended.stderr
 
 
-@pytest.mark.parametrize('name', HARDWARE)
+@pytest.mark.parametrize('name', conftest.HARDWARE)
 def test_each_hardware_type_takes_ours_and_keeps_its_default(interfaces, name):
     supported = driver_factory.get_hardware_type(
         name
