@@ -141,7 +141,8 @@ def _swift_lifetimes(config: cfg.ConfigOpts) -> Iterator[tuple[str, str]]:
 
 def parking(config: cfg.ConfigOpts) -> _Verdicts:
     cost = 'each holds a conductor worker and cannot be aborted.'
-    disallowed = config.api.disallow_deploy_steps
+    # Ironic 32.0.0 and 35.0.0 do not have this option.
+    disallowed = getattr(config.api, 'disallow_deploy_steps', None) or ()
     barred = [
         s for gate in stored.GATES if (s := f'network.{gate}') in disallowed
     ]

@@ -118,6 +118,12 @@ def test_ironic_32_is_not_told_to_add_the_middleware(check, monkeypatch):
     assert 'no effect' in complaints(check())[0]['Remedy']
 
 
+def test_an_ironic_that_cannot_disallow_steps_passes(check, monkeypatch):
+    options = pytest.importorskip('ironic.conf').CONF._groups['api']._opts
+    monkeypatch.delitem(options, 'disallow_deploy_steps')
+    assert not complaints(check())
+
+
 def test_an_unsupported_ironic_fails(check, monkeypatch):
     monkeypatch.setattr(releases, 'SUPPORTED', {1: 'old'})
     assert check().column('Check', 'Result') == {'release': 'fail'}
