@@ -20,9 +20,14 @@ power() {
     printf '%-3s\n' "$1" 1<> "$machine/power"
     printf '{"time": %s, "kind": "power", "node": "%s", "state": "%s", "device": "%s"}\n' \
         "$now" "$node" "$1" "$device" >> "$LAB_DIRECTORY/journal.jsonl"
+    # Ironic asks for the firmware setup for one boot only.
+    if [ "$1" = off ] && [ "$device" = bios ]; then
+        read -r device < "$machine/lasting" && boot "$device"
+    fi
 }
 
 boot() {
+    [ "$1" = bios ] || echo "$1" > "$machine/lasting"
     printf '%-8s\n' "$1" 1<> "$machine/boot"
 }
 

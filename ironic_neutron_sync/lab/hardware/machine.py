@@ -19,7 +19,8 @@ class Machine:
         self._files.mkdir(parents=True)
         (self._files / 'macs').write_text('\n'.join(macs))
         (self._files / 'power').write_text('off\n')
-        (self._files / 'boot').write_text(f'{"disk":8}\n')
+        for name in ('boot', 'lasting'):
+            (self._files / name).write_text(f'{"disk":8}\n')
 
     @property
     def macs(self) -> list[str]:
