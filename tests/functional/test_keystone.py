@@ -16,7 +16,7 @@ LOG_RPC = {
     'json_rpc': {'debug_log_request_id_only': False},
 }
 # Long enough to park a node and take its credentials away first.
-SHORT = {'neutron_sync_timeout': 20}
+SHORT = {'neutron_sync_timeout': 15}
 
 
 @pytest.fixture(scope='module')
@@ -166,18 +166,18 @@ def test_a_token_that_expires_mid_wait_is_renewed(lab):
 
 def test_a_lasting_403_fails_the_wait_and_names_the_credentials(lab):
     forbidden = labs.Fault(status=403, method='GET', user_agent=gates.READER)
-    parked = park(lab, driver_info=SHORT)
+    parked = park(lab, 'provisioning', driver_info=SHORT)
     with lab.faults.add(forbidden):
         lab.switch.release(parked.node)
-        error = gates.failure(lab, parked.node, 'tenant')
+        error = gates.failure(lab, parked.node, 'provisioning')
     assert 'The credentials for Neutron were refused (HTTP 403' in error
 
 
 def test_a_disabled_user_fails_the_wait_and_names_the_credentials(lab):
-    parked = park(lab, driver_info=SHORT)
+    parked = park(lab, 'provisioning', driver_info=SHORT)
     lab.keystone.set_enabled('ironic', False)
     try:
-        error = gates.failure(lab, parked.node, 'tenant')
+        error = gates.failure(lab, parked.node, 'provisioning')
     finally:
         lab.keystone.set_enabled('ironic', True)
     assert 'The credentials for Neutron were refused' in error
@@ -186,14 +186,14 @@ def test_a_disabled_user_fails_the_wait_and_names_the_credentials(lab):
 
 
 def test_hidden_bindings_fail_the_wait_and_name_the_missing_role(lab):
-    parked = park(lab, driver_info=SHORT)
+    parked = park(lab, 'provisioning', driver_info=SHORT)
     lab.keystone.grant('ironic', 'member')
     for role in ('admin', 'service'):
         lab.keystone.revoke('ironic', role)
     try:
         revoke_tokens(lab, 'ironic')
         lab.switch.release(parked.node)
-        error = gates.failure(lab, parked.node, 'tenant')
+        error = gates.failure(lab, parked.node, 'provisioning')
     finally:
         for role in ('admin', 'service'):
             lab.keystone.grant('ironic', role)
