@@ -30,7 +30,10 @@ def body(
         'binding:vnic_type': (
             neutron.VNIC_SMARTNIC if smart else neutron.VNIC_BAREMETAL
         ),
-        'binding:profile': _profile(nic),
+        'binding:profile': {
+            'local_link_information': [nic.local_link_connection],
+            **seams.profile_extras(nic),
+        },
     }
     if security_groups:
         port['security_groups'] = security_groups
@@ -44,13 +47,3 @@ def body(
     if options:
         port['extra_dhcp_opts'] = options
     return port
-
-
-def _profile(nic: Any) -> dict[str, Any]:
-    profile: dict[str, Any] = {
-        'local_link_information': [nic.local_link_connection],
-        **seams.vtep_profile(nic),
-    }
-    if nic.physical_network:
-        profile['physical_network'] = nic.physical_network
-    return profile

@@ -187,10 +187,12 @@ def add_ipv6_addresses(context: Any, port: Any, client: Any) -> None:
     neutron._add_ip_addresses_for_ipv6_stateful(context, port, client)
 
 
-def vtep_profile(port: Any) -> dict[str, str]:
-    """The OVN VTEP keys that Ironic 32, and no later one, adds to a port."""
-    is_vtep = getattr(neutron, 'is_ovn_vtep_port', None)
-    if is_vtep is None or not is_vtep(port):
+def profile_extras(port: Any) -> dict[str, str]:
+    """What this release puts in a boot port's profile, besides the link."""
+    if releases.installed() > 32:
+        physnet = port.physical_network
+        return {'physical_network': physnet} if physnet else {}
+    if not neutron.is_ovn_vtep_port(port):
         return {}
     keys = ('vtep-logical-switch', 'vtep-physical-switch')
     return {key: port.local_link_connection[key] for key in keys}
