@@ -4,8 +4,9 @@
 kind        data
 =========== ==================================================================
 ``bind``    A request to bind a port; the same data as ``port``
-``port``    change (create, update, delete), status, vif_type, host, mac,
-            network (its name), links, admin_state_up; taken on commit
+``port``    change (create, update, delete, or found ACTIVE at a start),
+            status, vif_type, host, mac, network (its name), links,
+            admin_state_up; taken on commit
 ``event``   event, status, answer (Ironic's HTTP status, 'dropped' or
             'unreachable'), seconds, delayed; timed when it was sent
 ``power``   state (on, off), device (pxe, disk, cd, bios)

@@ -112,6 +112,20 @@ def test_a_hold_outlasts_a_restart_of_neutron(stock):
     )
 
 
+def test_a_restarted_neutron_records_the_ports_that_are_active(stock):
+    node = stock.enroll(state='enroll')
+    port = bind(stock, node)
+    node.wait_until(
+        lambda: stock.journal.records('port', port=port, status='ACTIVE'),
+        'ACTIVE',
+    )
+    stock.neutron.kill()
+    stock.neutron.start()
+    (found,) = stock.journal.records('port', port=port, change='found')
+    assert (found.node, found['network']) == (node.id, 'tenant')
+    assert (found['status'], found['links']) == ('ACTIVE', node.links)
+
+
 def test_a_fault_hits_only_the_chosen_request(stock):
     url = f'{stock.neutron_url}/v2.0/ports'
     with stock.faults.add(labs.Fault(status=429, skip=1, times=1)):

@@ -5,6 +5,8 @@ It is listed first, so it hears of a commit before any switch does its work.
 
 from typing import Any
 
+from neutron_lib import context as neutron_context
+from neutron_lib.plugins import directory
 from neutron_lib.plugins.ml2 import api
 
 from ironic_neutron_sync.lab import journal
@@ -30,15 +32,25 @@ class Recorder(api.MechanismDriver):
     def delete_port_postcommit(self, context: Any) -> None:
         self._record('delete', context)
 
+    def catch_up(self) -> None:
+        """A kill can fall between a port's turning ACTIVE and its record."""
+        plugin = directory.get_plugin()
+        admin = neutron_context.get_admin_context()
+        names = {net['id']: net['name'] for net in plugin.get_networks(admin)}
+        for port in plugin.get_ports(admin, {'status': ['ACTIVE']}):
+            self._write('found', port, names[port['network_id']])
+
     def _record(self, change: str, context: Any) -> None:
-        port = context.current
+        self._write(change, context.current, context.network.current['name'])
+
+    def _write(self, change: str, port: Any, network: str) -> None:
         state = _state(port)
         host = state['host']
         node = host.removeprefix(machine.SMART_NIC_PREFIX) or port['device_id']
         data = state | {
             'node': node or None,
             'port': port['id'],
-            'network': context.network.current['name'],
+            'network': network,
             'change': change,
         }
         self._journal.write('port', **data)

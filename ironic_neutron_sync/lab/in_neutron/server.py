@@ -28,6 +28,9 @@ def _load() -> Any:
     notifier.install()
     application = api.api_server()
     drivers = directory.get_plugin().mechanism_manager.mech_drivers
+    if 'lab-recorder' in drivers:
+        with turns.taken():
+            drivers['lab-recorder'].obj.catch_up()
     if 'lab-switch' in drivers:
         with turns.taken():
             drivers['lab-switch'].obj.resume()
