@@ -119,6 +119,8 @@ each_phase = pytest.mark.parametrize('phase', PHASES.values(), ids=PHASES)
 @each_phase
 @pytest.mark.every_release
 def test_a_late_port_delays_the_boot(lab, phase):
+    if phase.start is wiring.service and lab.ironic_release == 32:
+        pytest.skip("Ironic 32 refuses an agent's lookup in 'service wait'")
     node = phase.prepare(lab)
     since = time.time()
     with wiring.late(lab, node, phase.network):
