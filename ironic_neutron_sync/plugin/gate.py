@@ -86,7 +86,10 @@ def run(task: Any, phase: stored.Phase) -> str | None:
     future = _watch_until_read(ports, settings.timeout)
     try:
         # Only a node that is off is parked, so that a power-on stands out.
-        if not future.done() and resume.power_state(task) == states.POWER_OFF:
+        if (
+            not future.done()
+            and resume.power_at_gate(task, phase) == states.POWER_OFF
+        ):
             return _park(task, wait, future)
         waits.block(task, phase, future)
     except exception.IronicException as exc:

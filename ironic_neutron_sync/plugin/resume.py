@@ -75,7 +75,20 @@ def start(
     return True
 
 
-def power_state(task: Any) -> str | None:
+def power_at_gate(task: Any, phase: stored.Phase) -> str | None:
+    """A node's power state, from the BMC only where that matters.
+
+    By default, one IPMI command delays the next by five seconds. Ironic's
+    record will do at the provisioning gate: ``prepare()`` has just set it, and
+    the deploy step reboots a node that was powered on by other means.
+    """
+    if phase is stored.Phase.TENANT:
+        return _ask_bmc(task)
+    recorded: str | None = task.node.power_state
+    return recorded
+
+
+def _ask_bmc(task: Any) -> str | None:
     """What the BMC says, or Ironic's record if the BMC does not answer."""
     state: str | None = task.node.power_state
     with contextlib.suppress(exception.IronicException):
@@ -92,7 +105,7 @@ def keep_shut(task: Any, phase: stored.Phase, error: Exception) -> None:
                 conductor_utils.node_power_action(task, states.POWER_OFF)
     else:
         # A stale "on" would be made true by Ironic's power sync.
-        node.power_state = power_state(task)
+        node.power_state = _ask_bmc(task)
     if phase is not stored.Phase.TENANT:
         boot_ports.discard(task, phase, error)
 
@@ -137,7 +150,7 @@ def _pass_gate(task: Any, judge: Judge) -> None:
 def _check_undisturbed(task: Any, phase: stored.Phase) -> None:
     if task.node.maintenance:
         raise exception.NodeInMaintenance(op='deploy', node=task.node.uuid)
-    if power_state(task) != states.POWER_ON:
+    if power_at_gate(task, phase) != states.POWER_ON:
         return
     conductor_utils.node_power_action(task, states.POWER_OFF)
     waits.fail(

@@ -93,9 +93,22 @@ def test_a_heartbeat_does_not_open_the_gate(lab):
     assert len(lab.power_ons(node)) == 1
 
 
-@pytest.mark.parametrize('how', ['api', 'button'])
-def test_a_node_that_was_powered_on_meanwhile_fails_and_is_off(lab, how):
-    node = gates.park(lab, 'tenant').node
+def test_a_node_switched_on_at_the_first_gate_boots_again_when_wired(lab):
+    node = gates.park(lab, 'provisioning').node
+    lab.machine(node).set_power('on')
+    lab.switch.release(node)
+    node.wait_for('active')
+    assert [boot.early for boot in lab.power_ons(node)] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ('phase', 'how'),
+    [('provisioning', 'api'), ('tenant', 'api'), ('tenant', 'button')],
+)
+def test_a_node_that_was_powered_on_meanwhile_fails_and_is_off(
+    lab, phase, how
+):
+    node = gates.park(lab, phase).node
     if how == 'api':
         lab.cloud.baremetal.set_node_power_state(node.id, 'power on')
     else:

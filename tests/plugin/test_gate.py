@@ -223,7 +223,7 @@ def test_a_silent_bmc_does_not_fail_the_gate(world):
     world.reach_gate()
     world.bmc_down = True
     with world.lock() as task:
-        assert resume.power_state(task) == 'power off'
+        assert resume.power_at_gate(task, stored.Phase.TENANT) == 'power off'
 
 
 @pytest.mark.parametrize('power_state', ['power on', 'power off'])
