@@ -71,6 +71,8 @@ class Adopt(base.Table):
                     'These credentials cannot list the drivers, so an '
                     'interface that is not enabled shows only with --apply.'
                 )
+                if args.all:
+                    LOG.warning('%s', ironic_api.PARTIAL_VIEW)
             if args.apply:
                 lines = _apply_all(ironic, policy, nodes, say)
             else:
@@ -119,8 +121,14 @@ def _apply_all(
             say(f'Node {number} of {len(nodes)}: {node.name}')
             try:
                 line = _apply(ironic, policy, node.uuid, line)
+            except ironic_api.UnknownNode:
+                line = line._replace(result='skipped', detail='It is gone.')
             except (failures.Failure, KeyboardInterrupt):
-                LOG.error('Stopped at %s. %s', node.name, _RERUN)
+                LOG.error(
+                    'Stopped at %s, which may be left in maintenance. %s',
+                    node.name,
+                    _RERUN,
+                )
                 raise
             LOG.info('%s: %s', node.name, line.result)
         lines.append(line)

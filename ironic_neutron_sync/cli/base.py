@@ -26,6 +26,7 @@ class Table(lister.Lister):
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
+        parser.set_defaults(os_cloud=self.app.options.os_cloud)
         if self.app.stdout.isatty():
             parser.set_defaults(fit_width=True)
         return parser

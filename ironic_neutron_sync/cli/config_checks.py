@@ -1,6 +1,6 @@
 """The checks that need only ironic.conf."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 import importlib.metadata
 
 from oslo_config import cfg
@@ -12,6 +12,7 @@ from ironic_neutron_sync import stored
 from ironic_neutron_sync.cli import verdicts
 
 _NETWORK_INTERFACES = 'ironic.hardware.interfaces.network'
+_API_MIDDLEWARE = 'ironic.api.middleware'
 _MIDDLEWARE = 'neutron-sync'
 
 _Verdicts = Iterator[verdicts.Verdict]
@@ -19,11 +20,10 @@ _Verdicts = Iterator[verdicts.Verdict]
 
 def interfaces(config: cfg.ConfigOpts) -> _Verdicts:
     enabled = config.enabled_network_interfaces
-    known = importlib.metadata.entry_points(group=_NETWORK_INTERFACES).names
-    if unknown := [name for name in enabled if name and name not in known]:
+    if unknown := _first_unknown(enabled, _NETWORK_INTERFACES):
         yield verdicts.fail(
-            f'No network interface is named "{explain.plain(unknown[0])}", '
-            'so the conductor will not start.',
+            f'No network interface is named "{unknown}", so the conductor '
+            'will not start.',
             'Correct [DEFAULT]enabled_network_interfaces. A comment needs a '
             'line of its own.',
         )
@@ -45,9 +45,18 @@ def interfaces(config: cfg.ConfigOpts) -> _Verdicts:
             )
 
 
+def _first_unknown(names: Iterable[str], group: str) -> str | None:
+    known = importlib.metadata.entry_points(group=group).names
+    return next(
+        (explain.plain(n) for n in names if n and n not in known), None
+    )
+
+
 def default_interface(config: cfg.ConfigOpts) -> _Verdicts:
     default = config.default_network_interface
-    shown = explain.plain(default or "their hardware type's default")
+    shown = explain.plain(
+        default or 'the first enabled of flat, neutron and noop'
+    )
     if default and default not in config.enabled_network_interfaces:
         yield verdicts.fail(
             f'{shown} is the default but is not enabled.',
@@ -71,6 +80,11 @@ def middleware(config: cfg.ConfigOpts, release: int) -> _Verdicts:
         text = f'Ironic {release} has no [api]middleware, so waits are polled.'
         remedy = 'Remove the option; it has no effect.'
         yield verdicts.warn(text, remedy) if listed else verdicts.ok(text)
+    elif unknown := _first_unknown(config.api.middleware, _API_MIDDLEWARE):
+        yield verdicts.fail(
+            f'No middleware is named "{unknown}", so the API will not start.',
+            'Correct [api]middleware. A comment needs a line of its own.',
+        )
     elif listed:
         yield verdicts.ok("Neutron's events are passed to the conductors.")
     else:

@@ -18,6 +18,9 @@ NODE_FIELDS = (
     'deploy_interface',
     'instance_info',
     'instance_uuid',
+    # Ironic redacts fields for an owner unless these are asked for too.
+    'owner',
+    'lessee',
     'provision_state',
     'target_provision_state',
     'provision_updated_at',
@@ -67,6 +70,8 @@ class Node:
     def from_json(cls, node: _Json) -> Self:
         instance_info = node['instance_info'] or {}
         override = instance_info.get('network_interface')
+        # A lessee gets "** Redacted ...", whether or not there is a lock.
+        lock = node['reservation'] or ''
         return cls(
             uuid=node['uuid'],
             name=explain.plain(node['name'] or node['uuid'], 255),
@@ -80,7 +85,7 @@ class Node:
             target_state=node['target_provision_state'],
             since=_time(node['provision_updated_at']),
             powered_off=node['power_state'] == 'power off',
-            locked=bool(node['reservation']),
+            locked=bool(lock) and not lock.startswith('**'),
             maintenance=node['maintenance'],
             maintenance_reason=node['maintenance_reason'],
             deploy_step=node['deploy_step'] or {},

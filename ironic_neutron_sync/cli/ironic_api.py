@@ -26,7 +26,16 @@ _PAGE = 500
 # Up to this many nodes, asking for each one's NICs beats listing them all.
 _FEW = 10
 
+PARTIAL_VIEW = (
+    'A project sees only the nodes that it owns or leases; for all of them, '
+    'use system-scoped credentials.'
+)
+
 _Json = Mapping[str, Any]
+
+
+class UnknownNode(failures.Failure):
+    pass
 
 
 class Ironic:
@@ -72,10 +81,10 @@ class Ironic:
             'nodes', inventory.NODE_FIELDS, include_children=True
         )
         found = [inventory.Node.from_json(node) for node in listed]
-        if not found:
-            LOG.warning(
-                'Ironic shows these credentials no node. A project sees only '
-                'the nodes that it owns or leases.'
+        if not found and self.enabled_interfaces() is None:
+            raise failures.Failure(
+                f'Ironic shows these credentials no node. {PARTIAL_VIEW}',
+                failures.Exit.SERVICE,
             )
         return found
 
@@ -96,7 +105,7 @@ class Ironic:
             # Any other web server would answer 404 too.
             next(self._list('nodes', ['uuid'], limit=1), None)
         if 'uuid' not in body:
-            raise failures.Failure(
+            raise UnknownNode(
                 f'Ironic has no node "{explain.plain(name)}" that these '
                 'credentials may see.'
             )

@@ -1,8 +1,10 @@
 """The entry point."""
 
+import argparse
 import importlib.metadata
 import logging
 import sys
+from typing import Any
 
 from cliff import app
 from cliff import commandmanager
@@ -27,6 +29,16 @@ class Application(app.App):
             commandmanager.CommandManager(f'{_PACKAGE}.cli'),
             deferred_help=True,
         )
+
+    def build_option_parser(
+        self, *args: Any, **kwargs: Any
+    ) -> argparse.ArgumentParser:
+        parser = super().build_option_parser(*args, **kwargs)
+        # By habit it comes before the command, which explains it in its help.
+        parser.add_argument(
+            '--os-cloud', type=str.strip, help=argparse.SUPPRESS
+        )
+        return parser
 
     def configure_logging(self) -> None:
         """Show this package's messages only.

@@ -20,9 +20,9 @@ _STATES = {
     _Phase.PROVISIONING: ('deploying', 'wait call-back', 'deploy hold'),
     _Phase.CLEANING: ('cleaning', 'clean wait', 'clean hold'),
     _Phase.INSPECTION: ('inspecting', 'inspect wait'),
-    _Phase.RESCUING: ('rescuing', 'rescue wait', 'rescue'),
+    _Phase.RESCUING: ('rescuing', 'rescue wait'),
     _Phase.SERVICING: ('servicing', 'service wait', 'service hold'),
-    _Phase.TENANT: ('active', 'unrescuing', 'adopting'),
+    _Phase.TENANT: ('active', 'rescue', 'unrescuing', 'adopting'),
 }
 _PHASES = {state: phase for phase in _STATES for state in _STATES[phase]}
 # In these, a flat node boots from the tenant's ports.
@@ -71,8 +71,8 @@ def of(node: inventory.Node, nics: Sequence[inventory.Nic]) -> Needs | None:
         return None
     on_vifs = node.family == 'flat' and phase in _FLAT_ON_VIFS
     ports = _expect(node, nics, phase, _Phase.TENANT if on_vifs else phase)
-    if not ports and node.state == 'servicing':
-        # Servicing ends by going back to the tenant's network.
+    if not ports and node.state in ('rescuing', 'servicing'):
+        # Both end by going back to the tenant's network.
         phase = _Phase.TENANT
         ports = _expect(node, nics, phase, phase)
     return Needs(phase, ports) if ports else None

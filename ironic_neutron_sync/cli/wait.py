@@ -135,31 +135,39 @@ def _unknown(ports: str) -> failures.Failure:
 
 def _of_node(cloud: clouds.Cloud, name: str, deadline: float) -> _Ports:
     """A node that has just set out is given time to bind its ports."""
-    while True:
-        node = cloud.ironic.node(name)
-        try:
-            needed = needs.of(node, cloud.ironic.nics([node])[node.uuid])
-        except stored.Unreadable as exc:
-            raise failures.Failure(str(exc), failures.Exit.NO) from None
-        ports = needed.ports if needed else []
-        seen = cloud.neutron.observe_bound(port.port_id for port in ports)
-        reports = rules.assess(ports, seen)
-        # Until Ironic has bound a VIF, what Neutron says of it is stale.
-        stale = node.locked and (
-            rules.decide(reports, expired=False) is rules.Verdict.FAILED
-        )
-        late = time.monotonic() >= deadline
-        if ports and (late or not stale):
-            return ports
-        if not ports and (late or not node.in_transition):
-            raise failures.Failure(
-                f'{node.name} has no bound Neutron port to wait for '
-                f'({node.state}, on {node.interface}).',
-                failures.Exit.TIMEOUT
-                if node.in_transition
-                else failures.Exit.NO,
-            )
+    # This first look is not retried, so that a wrong address shows at once.
+    ports = _bound_ports(cloud, name, deadline)
+    while not ports:
         time.sleep(_POLL)
+        try:
+            ports = _bound_ports(cloud, name, deadline)
+        except failures.Failure as failure:
+            outage = failure.code is failures.Exit.SERVICE
+            if not outage or time.monotonic() >= deadline:
+                raise
+    return ports
+
+
+def _bound_ports(cloud: clouds.Cloud, name: str, deadline: float) -> _Ports:
+    """A node's ports, or none if it is too soon to say."""
+    node = cloud.ironic.node(name)
+    try:
+        needed = needs.of(node, cloud.ironic.nics([node])[node.uuid])
+    except stored.Unreadable as exc:
+        raise failures.Failure(str(exc), failures.Exit.NO) from None
+    ports = needed.ports if needed else []
+    seen = cloud.neutron.observe_bound(port.port_id for port in ports)
+    verdict = rules.decide(rules.assess(ports, seen), expired=False)
+    # Until Ironic has bound a VIF, what Neutron says of it is stale.
+    stale = node.locked and verdict is rules.Verdict.FAILED
+    late = time.monotonic() >= deadline
+    if not ports and (late or not node.in_transition):
+        raise failures.Failure(
+            f'{node.name} has no bound Neutron port to wait for '
+            f'({node.state}, on {node.interface}).',
+            failures.Exit.TIMEOUT if node.in_transition else failures.Exit.NO,
+        )
+    return ports if late or not stale else []
 
 
 def _count(report: rules.Report) -> str:

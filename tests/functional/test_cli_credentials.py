@@ -77,7 +77,7 @@ def test_a_system_admin_needs_a_second_cloud_for_neutron(cli, deployed):
 def test_a_project_is_told_that_it_sees_no_node(cli, deployed):
     result = cli('ironic', 'adopt', '--all')
     assert 'shows these credentials no node' in result.err
-    assert 'cannot list the drivers' in result.err
+    assert (result.code, 'system-scoped' in result.err) == (3, True)
 
 
 def check(lab, tmp_path, ironic=None, notifier=None):

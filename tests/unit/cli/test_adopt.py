@@ -72,6 +72,21 @@ def test_a_node_that_got_busy_after_the_plan_is_skipped(cli, cloud):
     assert standing(node) == ('neutron', False, None)
 
 
+def test_a_node_deleted_after_the_plan_does_not_stop_the_others(cli, cloud):
+    gone, kept = cloud.node(), cloud.node()
+    cloud.after = lambda *call: cloud.nodes.pop(gone['uuid'], None) and None
+    assert [row['Result'] for row in cli(*APPLY).rows] == ['skipped', 'moved']
+    assert kept['network_interface'] == 'neutron-sync'
+
+
+def test_a_project_is_told_that_all_may_not_be_all(cli, cloud):
+    cloud.before = lambda method, path: 403 if 'drivers' in path else None
+    blind = cli(*APPLY, '--revert')
+    assert (blind.code, 'system-scoped' in blind.err) == (3, True)
+    cloud.node()
+    assert 'system-scoped' in cli('-q', *APPLY, '--revert').err
+
+
 def test_a_node_that_an_instance_has_claimed_counts_as_in_use(cli, cloud):
     cloud.node(provision_state='available', instance_uuid='claimed')
     assert '--include-active' in cli('adopt', '--all').rows[0]['Detail']

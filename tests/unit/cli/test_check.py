@@ -69,6 +69,8 @@ def test_a_good_file_passes_and_only_reads(check, cloud):
             '"neutron # old"',
         ),
         ('api', 'middleware =', 'warn', 'polled'),
+        ('api', 'middleware = neutron_sync', 'fail', '"neutron_sync"'),
+        ('api', 'middleware = neutron-sync,typo', 'fail', '"typo"'),
         (
             'api',
             'disallow_deploy_steps = network.wait_for_tenant_ports',

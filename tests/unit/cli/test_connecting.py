@@ -59,6 +59,7 @@ def test_http_basic_works_and_a_refusal_shows_no_password(
     clouds_yaml.write_text(text, encoding='utf-8', newline='\r\n')
     cloud.login = f'ops:{SECRET}'
     assert cli(*args, '--os-cloud', 'metal').code == 0
+    assert cli('--os-cloud', 'metal', *args).code == 0
 
     cloud.login = 'ops:changed'
     log = clouds_yaml.with_name('log')

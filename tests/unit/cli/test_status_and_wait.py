@@ -60,6 +60,8 @@ def test_a_label_cannot_drive_the_terminal(cli, cloud):
         ('neutron-sync', 'inspecting', 'inspection', 'inspection'),
         ('neutron-sync', 'servicing', 'servicing', 'servicing'),
         ('neutron-sync', 'servicing', 'tenant', 'tenant'),
+        ('neutron-sync', 'rescuing', 'rescuing', 'rescuing'),
+        ('neutron-sync', 'rescuing', 'tenant', 'tenant'),
         ('neutron-sync', 'unrescuing', 'tenant', 'tenant'),
         ('neutron-sync', 'active', 'tenant', 'tenant'),
         ('flat-sync', 'rescuing', 'tenant', 'rescuing'),
@@ -93,6 +95,38 @@ def test_wait_blames_neutron_for_an_outage_that_lasts(cli, cloud):
     port = cloud.port(cloud.nic(cloud.node()))
     cloud.before = lambda *call: 503 if len(cloud.requests) > 1 else None
     assert cli('wait', port['id'], '--timeout', '0').code == 3
+
+
+def test_wait_rides_out_an_outage_before_the_node_has_ports(cli, cloud):
+    node = cloud.node(
+        provision_state='cleaning', target_provision_state='available'
+    )
+    nic = cloud.nic(node)
+    look = 'GET', f'ironic/nodes/{node["name"]}'
+
+    def refuse_the_second_look(*call):
+        if call == look and cloud.requests.count(look) == 2:
+            cloud.port(nic, 'cleaning')
+            return 502
+
+    cloud.before = refuse_the_second_look
+    assert cli('wait', '--node', node['name']).code == 0
+    assert cloud.requests.count(look) == 3
+
+
+def test_a_rescued_node_is_on_its_tenant_ports(cli, cloud):
+    node = cloud.node(provision_state='rescue')
+    port = cloud.port(cloud.nic(node))
+    assert cli('wait', '--node', node['name']).rows[0]['Port'] == port['id']
+
+
+def test_a_redacted_lock_is_not_taken_for_a_lock(cli, cloud):
+    node = cloud.node(
+        network_interface='neutron-sync', reservation='** Redacted - ... **'
+    )
+    cloud.port(cloud.nic(node), status='DOWN')
+    assert cli('status').rows == []
+    assert cli('audit').rows[0]['Problem'] == 'not-active'
 
 
 def test_wait_does_not_judge_a_vif_by_its_early_binding(cli, cloud):
