@@ -5,8 +5,8 @@ prelude: >
 features:
   - |
     The ``neutron-sync`` and ``flat-sync`` network interfaces wait for a
-    node's ports in every phase. Agent deploys wait with no lock or worker,
-    and survive a restart of Neutron or of the conductor.
+    node's ports in every phase. Most agent deploys wait with no lock or
+    worker, and survive a restart of Neutron or of the conductor.
   - |
     Boot ports are created with their DHCP options, so that with Neutron's
     DHCP agent ACTIVE also means that the boot file is served.
