@@ -1,4 +1,4 @@
-"""A real Waiter that waits on many real ports, four to a wait.
+"""A real Waiter that waits on many real ports, one to a wait.
 
 The ports are bulk-created with an address and left unbound, so they stay DOWN
 at no cost to the simulated switch. The Waiter has its default options and
@@ -41,7 +41,7 @@ def gather(run: runs.Run) -> Iterator[Crowd]:
         with lab.connect() as connection, waiters.Waiter(connection) as waiter:
             reads = _time_requests(connection)
             run.note('Starting the waits')
-            watch_all(waiter, ports, 4)
+            watch_all(waiter, ports, 1)
             yield Crowd(lab, waiter, ports, reads)
 
 

@@ -5,8 +5,7 @@ The time runs from Neutron's commit of the failure to the end of the wait.
 Neutron sends no event for ``binding_failed``, so polling has to find it. For
 ERROR and deletion it does, and no earlier event is holding that one back. The
 waiter is poked once Ironic has accepted the event, which leaves out the cast
-to a conductor; ``costs`` has that. Stock notices none of these before its
-timeout, so it is not run.
+to a conductor; ``costs`` has that. Stock is not run.
 """
 
 from concurrent import futures

@@ -8,8 +8,8 @@ the client, from sending a request to its answer.
 Stock sends one GET for each waiting port every 10 s. That GET is sent here
 through the same SDK call, to an otherwise idle Neutron, and the median
 handling time is multiplied by stock's rate. Above 100%, one Neutron process
-could not keep up with it. Stock would need 1,000 nodes for this, as it waits
-for one port of a node at a time.
+could not keep up with it. The ports stand for 1,000 nodes: stock polls only
+one port of a node at a time.
 """
 
 import statistics
@@ -80,7 +80,7 @@ def rows(samples: figures.Samples) -> list[figures.Row]:
     return [
         figures.Row(
             measure=f"{ports:,} ports waiting: a Neutron process's time",
-            stock=f'{theirs:.0%}' + (' (unsustainable)' if theirs > 1 else ''),
+            stock=f'{theirs:.0%} (calculated)',
             ours=f'{ours:.1%} ({figures.times(theirs / ours)})',
             target='8x less',
             met=theirs / ours >= 8,

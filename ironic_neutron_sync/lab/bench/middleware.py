@@ -1,10 +1,12 @@
 """What the middleware adds to ``POST /v1/events``.
 
-One client sends the same one-event body by turns to an Ironic with the plugin
-and to one without (see ``pair``), over kept connections, and times each
-answer. Back to back, most events join a cast that is already pending. Spaced
-out, as Neutron sends them, each starts a delivery of its own, so both are
-measured. Each figure is a median.
+One client sends the same one-event body to an Ironic with the plugin and to
+one without (see ``pair``), over kept connections, and times each answer. The
+middleware works after it has answered, so the two take turns in blocks, and
+that work delays our next request and not stock's.
+
+Back to back, most events join a cast that is already pending. Spaced out, as
+Neutron sends them, each starts a delivery of its own. Each figure is a median.
 """
 
 import contextlib
@@ -23,8 +25,9 @@ from ironic_neutron_sync.lab.bench import runs
 TITLE = 'POST /v1/events'
 
 _WARM_UP = 20
-# Twice this is longer than the middleware gathers events for.
-_SPACING = 0.07
+_BLOCK = 10
+# Longer than the middleware gathers events for.
+_SPACING = 0.14
 
 
 def measure(run: runs.Run) -> figures.Samples:
@@ -44,10 +47,12 @@ def _series(
     taken: dict[str, list[float]] = {who: [] for who in both}
     with contextlib.closing(site.http_session()) as session:
         session.headers['X-OpenStack-Ironic-API-Version'] = '1.54'
-        for _ in range(count):
+        for _ in range(count // _BLOCK):
             for who, lab in both.items():
-                time.sleep(pause)
-                taken[who].append(_post(session, lab))
+                for _ in range(_BLOCK):
+                    taken[who].append(_post(session, lab))
+                    time.sleep(pause)
+                time.sleep(_SPACING)
     return taken
 
 

@@ -4,7 +4,8 @@ The switch holds every port. One-port nodes (200 in a full run, on 50 workers)
 are deployed three at a time, so that a 503 can only come from waiting. Locks
 are the reservations that Ironic's API shows. Workers are counted inside the
 conductor, less those busy before the first deploy. Then the switch lets all
-ports go at once. Stock gets the same treatment on the same conductor
+ports go at once, and each node is followed as far as its power-on; the
+ramdisks stay silent. Stock gets the same treatment on the same conductor
 afterwards, up to its first 503.
 """
 
@@ -116,7 +117,7 @@ def rows(samples: figures.Samples) -> list[figures.Row]:
             met=ours['workers'] <= 0 and ours['locks'] == 0,
         ),
         figures.Row(
-            measure='Resumed when released together (longest lag)',
+            measure='Resumed and powered on after one release (longest lag)',
             ours=f'{ours["resumed"]} ({slowest})',
             target='all',
             met=ours['resumed'] == count,

@@ -5,7 +5,7 @@ nodes (100 in a full run) are parked at the real gate, and the switch lets one
 go every 0.618 s. That step spreads the samples evenly over the poll period.
 Some polls thus find two nodes ready, and every read covers all that still
 wait, so this is harder on us than one node on a quiet cloud. The percentile
-is by nearest rank. Stock's is over all its deploys at every switch delay.
+is by nearest rank. Stock's figure is the worst of its deploys, at any delay.
 """
 
 import time
@@ -46,7 +46,7 @@ def rows(samples: figures.Samples) -> list[figures.Row]:
     return [
         figures.Row(
             measure=f'Last ACTIVE to power-on, polling, p99 of {count}',
-            stock=figures.duration(figures.percentile(samples['stock'], 99)),
+            stock=f'{figures.duration(max(samples["stock"]))} (worst)',
             ours=figures.duration(ours),
             target=figures.duration(limit),
             met=ours <= limit,

@@ -4,7 +4,9 @@ From just before the deploy request is sent until the BMC is told to power on,
 for a node with 4 PXE NICs and one tenant VIF. Ours runs with default options
 and events, one deploy at a time on a quiet cloud; ``stock`` says how stock
 runs. Each figure is a median. The sweep shows stock at its best (9 s, just
-inside its 10 s period) as well as at its worst.
+inside its 10 s period) as well as at its worst. That period is
+``[agent]neutron_agent_status_retry_interval``, so stock is also run with it
+set to 1 s.
 """
 
 from ironic_neutron_sync.lab.bench import boots
@@ -28,7 +30,16 @@ def measure(run: runs.Run) -> figures.Samples:
             )
             lab.switch.set(node, delay=delay)
             ours.append({'ports': 4, 'delay': delay, **boots.alone(lab, node)})
-    return {'stock': theirs, 'ours': ours}
+    return {'stock': theirs, 'ours': ours, 'tuned': _tuned_stock(run)}
+
+
+def _tuned_stock(run: runs.Run) -> list[figures.Samples]:
+    options = {'agent': {'neutron_agent_status_retry_interval': 1}}
+    with run.lab(options, plugin=False, switch_delay=runs.SWITCH) as lab:
+        boots.warm_up(run, lab, boots.STOCK)
+        nodes = boots.enroll(run, lab, run.sizes.repeats, boots.STOCK, nics=4)
+        run.note('Stock is deploying, at 1 s a look')
+        return [boots.alone(lab, node) for node in nodes]
 
 
 def sweep(samples: figures.Samples, who: str) -> dict[float, float]:
@@ -56,4 +67,13 @@ def rows(samples: figures.Samples) -> list[figures.Row]:
                 met=factor >= 10 if judged else None,
             )
         )
+    tuned = figures.median(samples['tuned'], 'to_power_on')
+    ours = sweep(samples, 'ours')[runs.SWITCH]
+    found.append(
+        figures.Row(
+            measure=f'{runs.SWITCH:g} s switch, with stock polling at 1 s',
+            stock=figures.duration(tuned),
+            ours=f'{figures.duration(ours)} ({figures.times(tuned / ours)})',
+        )
+    )
     return found

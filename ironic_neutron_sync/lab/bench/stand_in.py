@@ -41,4 +41,6 @@ def _port(port_id: str) -> dict[str, object]:
 
 
 if __name__ == '__main__':
-    wsgi.Server((site.HOST, int(sys.argv[1])), _application).safe_start()
+    # A connection closed for being idle would fail a read now and then.
+    address = site.HOST, int(sys.argv[1])
+    wsgi.Server(address, _application, timeout=3600).safe_start()

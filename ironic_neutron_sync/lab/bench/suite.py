@@ -100,7 +100,11 @@ def _take(measure: Measure, run: runs.Run) -> Result:
     started = time.monotonic()
     try:
         samples = measure.measure(run)
-    except (labs.LabError, openstack.exceptions.SDKException) as error:
+    except (
+        labs.LabError,
+        openstack.exceptions.SDKException,
+        OSError,
+    ) as error:
         run.close()
         row = figures.Row(measure=measure.TITLE, ours='not taken', met=False)
         return Result(time.monotonic() - started, [row], error=str(error))

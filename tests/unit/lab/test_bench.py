@@ -38,11 +38,13 @@ SAMPLES = {
     'power-on': {
         'stock': [boot(40), boot(42), boot(99), boot(42, delay=9)],
         'ours': [boot(1), boot(4.2), boot(30), boot(10, delay=9)],
+        'tuned': [boot(14)],
     },
     'generic-switch': {'stock': [boot(10)], 'ours': [boot(4)]},
     'events': {
         'stock': [boot(lag=7.6, ports=1), boot(lag=8)],
         'ours': [boot(lag=0.15, ports=1), *(boot(lag=0.3) for _ in range(3))],
+        'tenant': [0.15],
     },
     'polling': {'poll_interval': 1, 'stock': [9], 'ours': [1.3] * 99 + [5]},
     'parked': {
@@ -127,6 +129,7 @@ def test_a_factor_is_never_rounded_up_to_its_target():
         ('events', ('stock', 0, 'lag'), 7.4, '1 port'),
         ('events', ('ours', slice(1, 4)), [boot(lag=0.31)], '4 ports'),
         ('events', ('ours', 1, 'lag'), 1.1, 'slowest'),
+        ('events', ('tenant', 0), 0.151, 'tenant gate'),
         ('polling', ('ours', 0), 1.31, 'p99'),
         ('parked', ('ours', 'refused'), True, 'waiting'),
         ('parked', ('ours', 'workers'), 1, 'Workers'),
@@ -165,7 +168,7 @@ def test_a_run_gives_a_table_json_and_a_plot(bench, tmp_path, capsys):
     }
     assert {row['Met'] for row in table} == {'yes', '-'}
     cells = {row[column] for row in table for column in ('Stock', 'Ours')}
-    assert {'200% (unsustainable)', '47, then 503', '50 ms (200 ms)'} < cells
+    assert {'200% (calculated)', '47, then 503', '50 ms (200 ms)'} < cells
     assert {'500 us', '30 SQL (on top of 100)'} < cells
     data = saved(tmp_path)
     assert {k: v['samples'] for k, v in data['measures'].items()} == SAMPLES
