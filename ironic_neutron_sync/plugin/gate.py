@@ -89,6 +89,7 @@ def run(task: Any, phase: stored.Phase) -> str | None:
         if (
             not future.done()
             and resume.power_at_gate(task, phase) == states.POWER_OFF
+            and not future.done()  # A BMC can take longer than a switch.
         ):
             return _park(task, wait, future)
         waits.block(task, phase, future)

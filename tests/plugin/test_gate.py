@@ -219,11 +219,22 @@ def test_a_failed_write_on_resuming_leaves_the_node_parked(world):
     assert world.state() == BOOTED
 
 
+def test_ports_that_beat_a_slow_bmc_spare_the_parking(world, monkeypatch):
+    def slow_read(self, task):
+        if not world.future.done():
+            world.future.set_result(rules.Report((), 0, rules.Trigger.EVENT))
+        return world.power
+
+    monkeypatch.setattr(power.RedfishPower, 'get_power_state', slow_read)
+    world.reach_gate()
+    assert world.state() == BOOTED
+
+
 def test_a_silent_bmc_does_not_fail_the_gate(world):
     world.reach_gate()
     world.bmc_down = True
     with world.lock() as task:
-        assert resume.power_at_gate(task, stored.Phase.TENANT) == 'power off'
+        assert resume.power_at_gate(task, TENANT) == 'power off'
 
 
 @pytest.mark.parametrize('power_state', ['power on', 'power off'])
