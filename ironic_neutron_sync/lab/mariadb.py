@@ -2,6 +2,8 @@
 
 import contextlib
 import getpass
+import os
+import secrets
 import subprocess
 
 from ironic_neutron_sync.lab import programs
@@ -17,6 +19,14 @@ class MariaDb:
             for name in ('mariadb-install-db', 'mariadbd', 'mariadb')
         )
         self._port = where.port('mariadb')
+        # The server may run as root, and any local user can reach its port.
+        self._password = secrets.token_hex()
+        accounts = where.root / 'mariadb-accounts.sql'
+        accounts.write_text(
+            "DELETE FROM mysql.global_priv WHERE User IN ('root', '');\n"
+            'FLUSH PRIVILEGES;\n'
+            f"GRANT ALL ON *.* TO lab IDENTIFIED BY '{self._password}';\n"
+        )
         common = (
             '--no-defaults',
             f'--datadir={where.directory("mariadb")}',
@@ -30,7 +40,6 @@ class MariaDb:
             'mariadb-install',
             install,
             *common,
-            '--auth-root-authentication-method=normal',
             '--skip-test-db',
         )
         self.service = where.service(
@@ -42,6 +51,7 @@ class MariaDb:
             # Relative to the data, as a socket's path must be short.
             '--socket=mariadb.sock',
             '--max-connections=1000',
+            f'--init-file={accounts}',
             ready=lambda: 'ready for connections' in self.service.output(),
         )
 
@@ -51,16 +61,18 @@ class MariaDb:
 
     def create(self, name: str, *, shared: bool = False) -> settings.Options:
         self._execute(f'CREATE DATABASE {name} CHARACTER SET utf8')
-        url = f'mysql+pymysql://root@{site.HOST}:{self._port}/{name}'
+        server = f'lab:{self._password}@{site.HOST}:{self._port}'
+        url = f'mysql+pymysql://{server}/{name}'
         return {'database': {'connection': f'{url}?charset=utf8'}}
 
     def no_writer(self, name: str) -> contextlib.nullcontext[None]:
         return contextlib.nullcontext()  # It locks rows.
 
     def _execute(self, statement: str) -> None:
-        address = (f'--host={site.HOST}', f'--port={self._port}', '-uroot')
+        address = (f'--host={site.HOST}', f'--port={self._port}', '-ulab')
         done = subprocess.run(
             [self._client, '--no-defaults', *address, '-e', statement],
+            env=os.environ | {'MYSQL_PWD': self._password},
             capture_output=True,
             text=True,
         )
