@@ -10,6 +10,7 @@ import uuid
 import openstack.connection
 
 from ironic_neutron_sync.lab import enrolment
+from ironic_neutron_sync.lab import journal
 from ironic_neutron_sync.lab import nodes
 from ironic_neutron_sync.lab import process
 from ironic_neutron_sync.lab import site
@@ -65,6 +66,11 @@ class Fleet:
                 self._redfish.start()
         number = next(self._numbers)
         created = self._create_node(number, driver, fields)
+        journal.Journal(self._site.root).write(
+            'node',
+            node=created['uuid'],
+            network_interface=created['network_interface'],
+        )
         ports = self._create_ports(created['uuid'], number, nics)
         machine.Machine(self._site.root, created['uuid']).build(
             [port.mac for port in ports]

@@ -3,6 +3,7 @@
 =========== ==================================================================
 kind        data
 =========== ==================================================================
+``node``    network_interface, at enrolment
 ``bind``    A request to bind a port; the same data as ``port``
 ``port``    change (create, update, delete, or found ACTIVE at a start),
             status, vif_type, host, mac, network (its name), links,

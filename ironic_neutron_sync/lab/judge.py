@@ -4,7 +4,7 @@ A power-on is early unless every port bound to the node was ACTIVE, with the
 exceptions that the contract makes:
 
 * a port that is administratively down;
-* a port with no link information that failed to bind, as on a flat network;
+* a flat node's port that has no link information and failed to bind;
 * a failed port on a boot network where another port was ACTIVE;
 * a boot into the firmware setup, which only powers a smart NIC.
 
@@ -17,6 +17,9 @@ import dataclasses
 from ironic_neutron_sync.lab import journal
 from ironic_neutron_sync.lab import settings
 
+#: The kinds of record that a judgement needs.
+EVIDENCE = ('node', 'port', 'power')
+
 
 @dataclasses.dataclass(frozen=True)
 class PowerOn:
@@ -24,6 +27,7 @@ class PowerOn:
     node: str | None
     #: The latest record of each port that was bound to the node.
     ports: tuple[journal.Record, ...]
+    flat: bool
 
     @property
     def unready(self) -> list[journal.Record]:
@@ -39,7 +43,9 @@ class PowerOn:
 
     def _excused(self, port: journal.Record) -> bool:
         refused = port['vif_type'] == 'binding_failed'
-        if not port['admin_state_up'] or (refused and not port['links']):
+        # On any other node, that is a VIF which has yet to be really bound.
+        declined = self.flat and refused and not port['links']
+        if declined or not port['admin_state_up']:
             return True
         return (
             (refused or port['status'] == 'ERROR')
@@ -59,14 +65,19 @@ def power_ons(records: Iterable[journal.Record]) -> list[PowerOn]:
 def follow(records: Iterable[journal.Record]) -> Iterator[PowerOn]:
     """Each boot as soon as its record comes."""
     bound: dict[str | None, journal.Record] = {}
+    flat = set()
     for record in records:
-        if record.kind == 'port':
+        if record.kind == 'node' and 'flat' in record['network_interface']:
+            flat.add(record.node)
+        elif record.kind == 'port':
             bound[record.port] = record
             if record['change'] == 'delete' or not record['host']:
                 del bound[record.port]
         elif _boots(record):
             ports = (p for p in bound.values() if p.node == record.node)
-            yield PowerOn(record.time, record.node, tuple(ports))
+            yield PowerOn(
+                record.time, record.node, tuple(ports), record.node in flat
+            )
 
 
 def _boots(record: journal.Record) -> bool:

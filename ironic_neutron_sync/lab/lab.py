@@ -88,7 +88,7 @@ class Lab:
         """Each boot of a node, or of all, with its ports at that moment."""
         return [
             each
-            for each in judge.power_ons(self.journal.records('port', 'power'))
+            for each in judge.power_ons(self.journal.records(*judge.EVIDENCE))
             if node is None or each.node == str(node)
         ]
 

@@ -18,7 +18,7 @@ def test_a_short_run_hits_parked_nodes_and_finds_no_violation(
     output = capsys.readouterr().out
     assert status == 0, output
     assert counts(output, 'all') == [12]
-    assert counts(output, 'deployed')[0] > 0
+    assert counts(output, 'deployed')[0] >= len(plan.Outage)
     for outage in plan.Outage:
         times, on_parked_nodes, _ = counts(output, outage)
         assert times == on_parked_nodes == 1

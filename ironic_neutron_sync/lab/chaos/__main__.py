@@ -10,10 +10,12 @@ import time
 from rich import console as rich_console
 
 from ironic_neutron_sync import lab as labs
+from ironic_neutron_sync.lab import judge
 from ironic_neutron_sync.lab.chaos import noise
 from ironic_neutron_sync.lab.chaos import plan
 from ironic_neutron_sync.lab.chaos import report
 from ironic_neutron_sync.lab.chaos import run
+from ironic_neutron_sync.lab.chaos import states
 from ironic_neutron_sync.lab.chaos import verdict
 
 
@@ -60,8 +62,9 @@ def _run(deploys: int, seed: int, directory: pathlib.Path | None) -> None:
         events, play = noise.Noise(lab, seed), run.Run(lab, progress)
         with events.running():
             final = play.play(plan.rounds(deploys, seed))
-        records = lab.journal.records('port', 'power')
-        outcomes = verdict.outcomes(final, records, play.strikes)
+        records = lab.journal.records(*judge.EVIDENCE)
+        reopened = [n for n in final if states.gate_reopened(lab.cloud, n)]
+        outcomes = verdict.outcomes(final, records, play.strikes, reopened)
         report.faults(console, play.strikes, events.counts())
         report.deploys(console, outcomes, final)
         if count := sum(each.violation for each in outcomes.values()):

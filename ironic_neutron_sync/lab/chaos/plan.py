@@ -12,6 +12,9 @@ PHASES = ('provisioning', 'tenant')
 SWITCH_DELAYS = (0.0, 1.5, 4.0, 9.0)
 
 _LARGEST_ROUND = 25
+_STOP = (2, 6)
+# Longer than the waiter gives a read.
+_HANG = (12, 18)
 
 
 class Outage(enum.StrEnum):
@@ -49,7 +52,7 @@ def rounds(deploys: int, seed: int) -> list[Round]:
             outage,
             # No other conductor may take the provisioning gate over.
             'tenant' if outage is Outage.TAKEOVER else rng.choice(PHASES),
-            rng.uniform(2, 6),
+            rng.uniform(*(_HANG if outage is Outage.NEUTRON_HUNG else _STOP)),
         )
         for size, outage in zip(sizes, _shuffled(rng), strict=False)
     ]

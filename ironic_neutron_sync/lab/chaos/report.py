@@ -40,7 +40,7 @@ def deploys(
         _table(('Deploys', 'Count'), [*rows, ('all', len(outcomes))])
     )
     for node, outcome in outcomes.items():
-        if outcome.violation:
+        if outcome is not verdict.Outcome.DEPLOYED:
             error = explain.plain(final[node].error, 500)
             line = f'{node}: {outcome} ({final[node].state}) {error}'
             console.print(line, soft_wrap=True)

@@ -46,6 +46,15 @@ def read(cloud: openstack.connection.Connection) -> dict[str, State]:
         path = f'{first}&marker={page[-1]["uuid"]}'
 
 
+def gate_reopened(cloud: openstack.connection.Connection, node: str) -> bool:
+    """Ironic tells the BMC nothing if a node that is on is resumed again."""
+    history = nodes.call(cloud, 'GET', f'/nodes/{node}/history')['history']
+    return any(
+        sum(f'{phase} ports ready' in entry['event'] for entry in history) > 1
+        for phase in stored.GATES.values()
+    )
+
+
 def _state(node: Mapping[str, Any]) -> State:
     since = datetime.datetime.fromisoformat(node['provision_updated_at'])
     return State(

@@ -4,7 +4,7 @@ A failure needs a proven excuse. Without one it is a violation.
 """
 
 import collections
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 import dataclasses
 import enum
 import re
@@ -19,15 +19,18 @@ from ironic_neutron_sync.lab.chaos import states
 #: fail a deploy, as Ironic cleans up first.
 AFTERMATH = 30.0
 
-_BLAMES_NEUTRON = re.compile(
-    r'neutron|network|\bport|\bvif|dhcp|version discovery|/v2\.0/', re.I
+# How Ironic, the SDK and the plugin say that a request got no answer.
+_NO_ANSWER = re.compile(
+    r'Unable to establish connection|Connection (refused|reset|aborted)'
+    r'|version discovery|no answer within|\b503\b',
+    re.I,
 )
 
 
 class Outcome(enum.StrEnum):
     DEPLOYED = 'deployed'
     KILLED_MID_STEP = 'failed: its conductor was killed mid-step'
-    NEUTRON_AWAY = "failed: Neutron was away for Ironic's own request"
+    NEUTRON_AWAY = 'failed: Neutron was away for a request outside the gates'
     EARLY = 'powered on before ACTIVE'
     TWICE = 'resumed twice'
     STUCK = 'stuck'
@@ -60,12 +63,14 @@ def outcomes(
     final: Mapping[str, states.State],
     records: Iterable[journal.Record],
     strikes: Sequence[Strike],
+    reopened: Collection[str] = (),
 ) -> dict[str, Outcome]:
+    """``reopened`` names the nodes that passed one gate twice."""
     boots = collections.defaultdict(list)
     for boot in judge.power_ons(records):
         boots[boot.node].append(boot)
     return {
-        node: _outcome(node, state, boots[node], strikes)
+        node: _outcome(node, state, boots[node], strikes, node in reopened)
         for node, state in final.items()
     }
 
@@ -75,6 +80,7 @@ def _outcome(
     final: states.State,
     boots: Sequence[judge.PowerOn],
     strikes: Sequence[Strike],
+    reopened: bool,
 ) -> Outcome:
     if any(boot.early for boot in boots):
         return Outcome.EARLY
@@ -83,7 +89,7 @@ def _outcome(
         max(boot.ports, key=lambda port: port.time)['network']
         for boot in boots
     )
-    if len(set(networks)) < len(networks):
+    if reopened or len(set(networks)) < len(networks):
         return Outcome.TWICE
     if final.state == 'active':
         booted = networks == plan.PHASES
@@ -118,5 +124,5 @@ def _neutron_failed_it(final: states.State, strike: Strike) -> bool:
         strike.outage
         in (plan.Outage.NEUTRON_STOPPED, plan.Outage.NEUTRON_HUNG)
         and strike.began <= final.since <= strike.ended + AFTERMATH
-        and bool(_BLAMES_NEUTRON.search(final.error))
+        and bool(_NO_ANSWER.search(final.error))
     )

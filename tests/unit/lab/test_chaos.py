@@ -10,7 +10,7 @@ from ironic_neutron_sync.lab.chaos import verdict
 
 Outcome = verdict.Outcome
 NODE = 'node'
-REFUSED = 'Failed to prepare to deploy: Could not connect to Neutron'
+REFUSED = 'Failed to prepare to deploy: Unable to establish connection to ...'
 
 
 def port(time, network, status, change='update'):
@@ -76,6 +76,24 @@ def test_a_second_boot_on_one_network_is_caught(records):
     assert outcome(ACTIVE, [*records, boot(60)]) is Outcome.TWICE
 
 
+def test_a_gate_passed_twice_is_caught_though_the_node_booted_once():
+    found = verdict.outcomes({NODE: ACTIVE}, WHOLE, [], reopened=[NODE])
+    assert found == {NODE: Outcome.TWICE}
+
+
+@pytest.mark.parametrize(
+    ('interface', 'expected'),
+    [('flat-sync', Outcome.DEPLOYED), ('neutron-sync', Outcome.EARLY)],
+)
+def test_only_a_flat_node_may_boot_on_a_vif_with_no_link(interface, expected):
+    node = journal.Record(
+        0, 'node', NODE, None, {'network_interface': interface}
+    )
+    vif = port(40, 'tenant', 'DOWN')
+    vif.data.update(vif_type='binding_failed', links=[])
+    assert outcome(ACTIVE, [node, *AT_SECOND_GATE, vif, boot(51)]) is expected
+
+
 @pytest.mark.parametrize(
     'final',
     [
@@ -115,8 +133,13 @@ def test_a_node_that_has_left_its_gate_can_lose_neutron():
 
 @pytest.mark.parametrize(
     'final',
-    [failed(24), failed(31 + verdict.AFTERMATH), failed(26, 'IPMI failed')],
-    ids=['before', 'long after', 'another cause'],
+    [
+        failed(24),
+        failed(31 + verdict.AFTERMATH),
+        failed(26, 'IPMI failed'),
+        failed(26, "deploy.switch_to_tenant_network failed: 'port_id'"),
+    ],
+    ids=['before', 'long after', 'another cause', 'a bug in a hook'],
 )
 def test_neutrons_absence_excuses_nothing_else(final):
     assert outcome(final, RAMDISK, stop(25)) is Outcome.UNEXPLAINED
