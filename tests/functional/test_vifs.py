@@ -38,7 +38,12 @@ def test_an_attach_returns_only_once_the_port_is_active(lab):
 
 @pytest.mark.parametrize(
     ('outcome', 'timeout', 'reason'),
-    [('refuse', 600, 'failed to bind'), ('never', 5, 'was still DOWN')],
+    [
+        ('refuse', 600, 'failed to bind'),
+        ('never', 5, 'was still DOWN'),
+        # Half of the RPC timeout comes first.
+        ('never', 600, 'was still DOWN'),
+    ],
 )
 def test_a_failed_attach_is_undone(lab, outcome, timeout, reason):
     node = with_a_free_nic(lab, driver_info={'neutron_sync_timeout': timeout})
