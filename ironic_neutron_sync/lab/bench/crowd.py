@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from concurrent import futures
 import contextlib
 import dataclasses
+import secrets
 import threading
 import time
 from typing import Any
@@ -53,9 +54,18 @@ def create_ports(run: runs.Run, lab: labs.Lab, count: int) -> list[str]:
     ids: list[str] = []
     while len(ids) < count:
         run.note(f'Creating ports: {len(ids)} of {count}')
-        bulk = [port] * min(_BULK, count - len(ids))
+        bulk = [
+            port | {'mac_address': _mac()}
+            for _ in range(min(_BULK, count - len(ids)))
+        ]
         ids += [each.id for each in lab.cloud.network.create_ports(bulk)]
     return ids
+
+
+def _mac() -> str:
+    # Neutron's own have 24 random bits, and it retries a bulk request in
+    # which one collides with the same MACs, for minutes.
+    return f'06:{secrets.token_bytes(5).hex(":")}'
 
 
 def watch_all(waiter: waiters.Waiter, ports: Sequence[str], size: int) -> None:

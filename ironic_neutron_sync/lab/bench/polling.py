@@ -1,7 +1,8 @@
 """Last ACTIVE to power-on, by polling alone.
 
 Neutron's notifier is off and ``poll_interval`` is the default, 1 s. One-port
-nodes (100 in a full run) are parked at the real gate, and the switch lets one
+nodes (100 in a full run) are parked at the real gate. That burst makes the
+waiter slow down, so the cloud is left to fall quiet. Then the switch lets one
 go every 0.618 s. That step spreads the samples evenly over the poll period.
 Some polls thus find two nodes ready, and every read covers all that still
 wait, so this is harder on us than one node on a quiet cloud. The percentile
@@ -18,6 +19,7 @@ from ironic_neutron_sync.lab.bench import stock
 TITLE = 'Last ACTIVE to power-on, by polling'
 
 _POLL_INTERVAL = 1.0
+_QUIET = 10.0
 _STEP = 0.618 * _POLL_INTERVAL
 
 
@@ -30,6 +32,7 @@ def measure(run: runs.Run) -> figures.Samples:
         nodes = boots.enroll(run, lab, count, boots.OURS, vif=False)
         lab.switch.hold()
         boots.park(run, lab, nodes)
+        time.sleep(_QUIET)
         for number, node in enumerate(nodes, 1):
             run.note(f'Releasing node {number} of {count}')
             time.sleep(_STEP)

@@ -10,6 +10,7 @@ import pathlib
 import time
 from typing import Any, Protocol
 
+from keystoneauth1 import exceptions as ks_exceptions
 import openstack.exceptions
 
 from ironic_neutron_sync import lab as labs
@@ -103,6 +104,7 @@ def _take(measure: Measure, run: runs.Run) -> Result:
     except (
         labs.LabError,
         openstack.exceptions.SDKException,
+        ks_exceptions.ClientException,
         OSError,
     ) as error:
         run.close()
