@@ -122,7 +122,9 @@ def _option(conf: cfg.ConfigOpts, name: str) -> Any:
     try:
         return _number_given(conf[GROUP][name])
     except (cfg.Error, ValueError) as exc:
-        raise BadSetting(f'[{GROUP}]{name} is not valid: {exc}') from None
+        # oslo.config puts the repr of the value's location before the reason.
+        reason = str(exc).rpartition('is not valid: ')[2]
+        raise BadSetting(f'[{GROUP}]{name} is not valid: {reason}') from None
 
 
 def _override(driver_info: Mapping[str, Any], key: str, convert: Any) -> Any:

@@ -70,6 +70,7 @@ def _checks(args: argparse.Namespace) -> _Checks:
     yield 'interfaces', config_checks.interfaces(config)
     yield 'default', config_checks.default_interface(config)
     yield 'middleware', config_checks.middleware(config, releases.installed())
+    yield 'options', config_checks.spelling(config)
     try:
         settings = conf.load(config)
     except conf.BadSetting as exc:

@@ -9,6 +9,7 @@ from ironic_neutron_sync import conf
 from ironic_neutron_sync import explain
 from ironic_neutron_sync import releases
 from ironic_neutron_sync import stored
+from ironic_neutron_sync.cli import config_files
 from ironic_neutron_sync.cli import verdicts
 
 _NETWORK_INTERFACES = 'ironic.hardware.interfaces.network'
@@ -32,7 +33,8 @@ def interfaces(config: cfg.ConfigOpts) -> _Verdicts:
     if not ours:
         yield verdicts.fail(
             'Neither neutron-sync nor flat-sync is enabled.',
-            'Add them to [DEFAULT]enabled_network_interfaces.',
+            'In [DEFAULT]enabled_network_interfaces, add neutron-sync if you '
+            'use neutron, and flat-sync if you use flat.',
         )
         return
     yield verdicts.ok(f'Enabled: {", ".join(ours)}.')
@@ -66,7 +68,8 @@ def default_interface(config: cfg.ConfigOpts) -> _Verdicts:
         yield verdicts.warn(
             f'New nodes get {shown}, a stock interface.',
             'Once the fleet is adopted, set '
-            '[DEFAULT]default_network_interface to neutron-sync or flat-sync.',
+            '[DEFAULT]default_network_interface to neutron-sync or '
+            'flat-sync, and restart Ironic.',
         )
     else:
         yield verdicts.ok(f'New nodes get {shown}.')
@@ -92,6 +95,24 @@ def middleware(config: cfg.ConfigOpts, release: int) -> _Verdicts:
             "Neutron's events are not used, so waits are polled.",
             f'Add {_MIDDLEWARE} to [api]middleware where the API runs.',
         )
+
+
+def spelling(config: cfg.ConfigOpts) -> _Verdicts:
+    """oslo.config passes over what it does not know, and a default applies."""
+    known = [opt.name for opt in conf.OPTS]
+    for section, names in config_files.sections(config):
+        if section.lower().replace('-', '_') != conf.GROUP:
+            continue
+        if section.lower() != conf.GROUP:
+            yield verdicts.fail(
+                f'The section [{section}] is ignored.',
+                f'Name it [{conf.GROUP}].',
+            )
+        elif unknown := [name for name in names if name not in known]:
+            yield verdicts.fail(
+                f'[{conf.GROUP}]{explain.plain(unknown[0])} is ignored.',
+                f'The options are {", ".join(known)}.',
+            )
 
 
 def mode(config: cfg.ConfigOpts, settings: conf.Settings) -> _Verdicts:

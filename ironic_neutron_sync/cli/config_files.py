@@ -1,6 +1,6 @@
 """Read a service's configuration with the parser that the service uses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from keystoneauth1 import loading
 from oslo_config import cfg
@@ -32,6 +32,15 @@ def load(config: cfg.ConfigOpts, project: str, args: Sequence[str]) -> None:
         raise failures.Failure(
             f'No {project}.conf is in the usual places. Give --config-file.'
         )
+
+
+def sections(config: cfg.ConfigOpts) -> Iterator[tuple[str, list[str]]]:
+    """Each section of the loaded files, with the names that it sets."""
+    # oslo.config has no public way to list options that nobody registered.
+    assert config._namespace is not None
+    for parsed in config._namespace._parsed:
+        for section, options in parsed.items():
+            yield section, list(options)
 
 
 def neutron(paths: Sequence[str]) -> cfg.ConfigOpts:

@@ -13,7 +13,7 @@ LOG = logging.getLogger(__name__)
 
 
 class Demo(command.Command):
-    """Watch a real Ironic wait for a real Neutron, with and without this.
+    """Watch a real Ironic deploy a node, with and without the plugin.
 
     Starts both on loopback with simulated hardware, deploys a node with the
     stock interface and with neutron-sync, then one whose port fails to bind,

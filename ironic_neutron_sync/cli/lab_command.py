@@ -19,8 +19,8 @@ def require_extra() -> None:
     if missing:
         raise failures.Failure(
             'This command runs a real Ironic and a real Neutron, and cannot '
-            f'find {", ".join(missing)}. Install what it needs with:\n'
-            "  pip install 'ironic-neutron-sync[lab]'"
+            f'find {", ".join(missing)}. In a new virtual environment, from a '
+            "clone:\n  pip install '.[lab]'"
         )
 
 

@@ -34,9 +34,12 @@ class Application(app.App):
         self, *args: Any, **kwargs: Any
     ) -> argparse.ArgumentParser:
         parser = super().build_option_parser(*args, **kwargs)
-        # By habit it comes before the command, which explains it in its help.
+        # By habit it comes before the command.
         parser.add_argument(
-            '--os-cloud', type=str.strip, help=argparse.SUPPRESS
+            '--os-cloud',
+            metavar='NAME',
+            type=str.strip,
+            help='a cloud in clouds.yaml',
         )
         return parser
 

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterable, Sequence
 import dataclasses
 import logging
+import shutil
 import time
 
 from oslo_utils import timeutils
@@ -20,6 +21,8 @@ from ironic_neutron_sync.cli import waiting
 LOG = logging.getLogger(__name__)
 
 _WATCH_EVERY = 2.0
+# Any narrower, and the table splits ids and words.
+_TABLE_WIDTH = 120
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +44,9 @@ class Status(base.Table):
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
         clouds.add_arguments(parser)
+        width = shutil.get_terminal_size().columns
+        if self.app.stdout.isatty() and width < _TABLE_WIDTH:
+            parser.set_defaults(formatter='yaml')
         parser.add_argument(
             'nodes',
             nargs='*',

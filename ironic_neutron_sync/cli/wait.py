@@ -129,7 +129,8 @@ def _port_id(neutron: neutron_api.Neutron, name: str) -> str:
 
 def _unknown(ports: str) -> failures.Failure:
     return failures.Failure(
-        f'Neutron has no port {ports} that these credentials may see.'
+        f'Neutron has no port {ports} that these credentials may see. For a '
+        'node, use --node.'
     )
 
 

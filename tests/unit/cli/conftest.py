@@ -16,10 +16,10 @@ def cli(capsys, monkeypatch):
     monkeypatch.setenv('OS_CLIENT_CONFIG_FILE', os.devnull)
     root = logging.getLogger()
 
-    def run(*args):
+    def run(*args, form=('-f', 'json')):
         handlers, level = root.handlers[:], root.level
         try:
-            code = main.main([*map(str, args), '-f', 'json'])
+            code = main.main([*map(str, args), *form])
         except SystemExit as exc:
             code = exc.code
         finally:

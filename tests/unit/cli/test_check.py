@@ -68,6 +68,8 @@ def test_a_good_file_passes_and_only_reads(check, cloud):
             'fail',
             '"neutron # old"',
         ),
+        ('neutron-sync', 'mode = off', 'fail', '[neutron-sync] is ignored'),
+        ('neutron_sync', 'mod = off', 'fail', ']mod is ignored'),
         ('api', 'middleware =', 'warn', 'polled'),
         ('api', 'middleware = neutron_sync', 'fail', '"neutron_sync"'),
         ('api', 'middleware = neutron-sync,typo', 'fail', '"typo"'),
