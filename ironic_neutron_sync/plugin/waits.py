@@ -68,24 +68,34 @@ def conclude(
 
     :param earlier: seconds waited before this process took the wait over.
     """
-    subject = f'{phase.capitalize()} port'
     try:
         report = _shift(future.result(), earlier)
     except errors.WaitError as exc:
         report = _shift(exc.report, earlier)
         telemetry.wait_ended(phase, _OUTCOMES[type(exc)], report)
-        fail(task, errors.describe(exc, subject, report.elapsed), exc)
-        return None
+        error = exc
+    else:
+        _note_passed(task, phase, report)
+        return report
+    # Outside the handler, as oslo.log would append the error to each line.
+    fail(task, errors.describe(error, _subject(phase), report.elapsed), error)
+    return None
+
+
+def _subject(phase: str) -> str:
+    return f'{phase.capitalize()} port'
+
+
+def _note_passed(task: Any, phase: str, report: rules.Report) -> None:
     telemetry.wait_ended(phase, 'passed', report)
     ready = sum(port.state is rules.State.READY for port in report.ports)
     text = (
         f'{ready} of {len(report.ports)} {phase} ports ready after '
         f'{report.elapsed:.1f} s (woken by {report.trigger}).'
     )
-    if notes := explain.notes(report, subject):
+    if notes := explain.notes(report, _subject(phase)):
         text = f'{text} Going on without the others. {notes}'
     telemetry.note(task.node, text, logging.WARNING if notes else logging.INFO)
-    return report
 
 
 def fail(task: Any, text: str, cause: Exception | None = None) -> None:
