@@ -4,7 +4,8 @@ A power-on is early unless every port bound to the node was ACTIVE, with the
 exceptions that the contract makes:
 
 * a port that is administratively down;
-* a flat node's port that has no link information and failed to bind;
+* a port with no link information that failed to bind, on a flat node or
+  during a boot on a boot network;
 * a failed port on a boot network where another port was ACTIVE;
 * a boot into the firmware setup, which only powers a smart NIC.
 
@@ -43,19 +44,19 @@ class PowerOn:
 
     def _excused(self, port: journal.Record) -> bool:
         refused = port['vif_type'] == 'binding_failed'
-        # On any other node, that is a VIF which has yet to be really bound.
-        declined = self.flat and refused and not port['links']
-        if declined or not port['admin_state_up']:
+        wired = {
+            other['network']
+            for other in self.ports
+            if other['status'] == 'ACTIVE'
+            and other['network'] in settings.BOOT_NETWORKS
+        }
+        if not port['admin_state_up']:
             return True
-        return (
-            (refused or port['status'] == 'ERROR')
-            and port['network'] in settings.BOOT_NETWORKS
-            and any(
-                other['status'] == 'ACTIVE'
-                and other['network'] == port['network']
-                for other in self.ports
-            )
-        )
+        # Except on a flat node, that is a VIF which is not really bound yet.
+        if refused and not port['links'] and (self.flat or wired):
+            return True
+        failed = refused or port['status'] == 'ERROR'
+        return failed and port['network'] in wired
 
 
 def power_ons(records: Iterable[journal.Record]) -> list[PowerOn]:
