@@ -47,7 +47,7 @@ def create_images(where: site.Site) -> None:
     (where.directory('http') / 'image').write_bytes(_IMAGE)
 
 
-def _image(where: site.Site) -> str:
+def image(where: site.Site) -> str:
     # Ironic's cache clean-up fails a deploy if it meets another download. One
     # HTTP URL for every image is fetched once; file:// is fetched each time.
     return f'{where.url("agents")}/image'
@@ -55,7 +55,7 @@ def _image(where: site.Site) -> str:
 
 def driver_info(where: site.Site, node: str, driver: str) -> dict[str, Any]:
     images = {
-        f'{mode}_{part}': _image(where)
+        f'{mode}_{part}': image(where)
         for mode in ('deploy', 'rescue')
         for part in ('kernel', 'ramdisk')
     }
@@ -75,9 +75,9 @@ def driver_info(where: site.Site, node: str, driver: str) -> dict[str, Any]:
 
 def instance_info(where: site.Site, deploy_interface: str) -> dict[str, Any]:
     if deploy_interface == 'ramdisk':
-        return {part: _image(where) for part in ('kernel', 'ramdisk')}
+        return {part: image(where) for part in ('kernel', 'ramdisk')}
     return {
-        'image_source': _image(where),
+        'image_source': image(where),
         'image_type': 'whole-disk',
         'image_disk_format': 'raw',
         'image_os_hash_algo': 'sha256',

@@ -21,8 +21,7 @@ def release(python: str) -> int:
         )
     except (OSError, subprocess.CalledProcessError):
         raise waiting.LabError(
-            f'Cannot find Ironic with {python}. '
-            'Install ironic-neutron-sync[lab].'
+            f'Cannot find Ironic with {python}. Install the [lab] extra.'
         ) from None
     return int(version.partition('.')[0])
 

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from ironic_neutron_sync import lab as labs
+from ironic_neutron_sync.lab import enrolment
 from tests.functional import wiring
 
 PXE = labs.Nic()
@@ -64,7 +65,7 @@ def with_virtual_media(lab, nics):
         nics,
         driver='redfish',
         boot_interface='redfish-virtual-media',
-        driver_info={'deploy_iso': f'file://{lab.site.root}/images/disk'},
+        driver_info={'deploy_iso': enrolment.image(lab.site)},
     )
 
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from ironic_neutron_sync import lab as labs
+from ironic_neutron_sync.lab import enrolment
 from ironic_neutron_sync.lab import nodes
 from tests.functional import wiring
 
@@ -121,7 +122,7 @@ def test_boot_ports_match_with_virtual_media(lab):
         [PXE, NO_PXE],
         driver='redfish',
         boot_interface='redfish-virtual-media',
-        driver_info={'deploy_iso': f'file://{lab.site.root}/images/disk'},
+        driver_info={'deploy_iso': enrolment.image(lab.site)},
     )
     assert len(ports) == 2
 

@@ -55,7 +55,7 @@ def _heading(title: str, state: str) -> text.Text:
 
 def _verdict(story: stories.Story) -> Iterator[text.Text]:
     if breaches := story.breaches():
-        yield text.Text('The contract was BROKEN.', style='bold red')
+        yield text.Text('neutron-sync FAILED.', style='bold red')
         for breach in breaches:
             yield _prose(breach, indent='  ')
         return
@@ -66,7 +66,7 @@ def _verdict(story: stories.Story) -> Iterator[text.Text]:
             f'neutron-sync ({stock / ours:.1f}x sooner).'
         )
     yield text.Text(
-        'The contract held: no node was powered on before its ports were '
+        'With neutron-sync, no node was powered on before its ports were '
         'ACTIVE.',
         style='bold green',
     )

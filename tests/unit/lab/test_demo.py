@@ -105,8 +105,8 @@ def test_a_bind_with_no_switch_port_is_not_drawn():
 def test_a_breach_is_named(told, breach):
     (found,) = told.breaches()
     assert breach in found
-    assert 'BROKEN' in printed(told)
-    assert 'held' not in printed(told)
+    assert 'FAILED' in printed(told)
+    assert 'no node was powered on' not in printed(told)
 
 
 @pytest.mark.parametrize(
@@ -157,5 +157,5 @@ def test_without_the_extra_it_says_what_to_install(
     assert main.main([command]) == 2
     error = capsys.readouterr().err
     assert 'cannot find neutron.' in error
-    assert "pip install 'ironic-neutron-sync[lab]'" in error
+    assert "pip install '.[lab]'" in error
     assert 'Traceback' not in error
