@@ -1,6 +1,7 @@
 import functools
 
 from tests import command
+from tests.functional import gates
 
 
 def env_of(lab):
@@ -19,7 +20,7 @@ def check(lab, *args):
 
 
 def await_binding(lab, node, network):
-    """The id of the node's port on a network, once it has its link."""
+    """The id of the node's port on a network, once Ironic waits for it."""
 
     def bound():
         ports = lab.cloud.network.ports(network_id=lab.networks[network])
@@ -31,7 +32,10 @@ def await_binding(lab, node, network):
             and port.binding_vif_type != 'unbound'
         ]
 
-    return node.wait_until(bound, f'a bound {network} port')[0]
+    port = node.wait_until(bound, f'a bound {network} port')[0]
+    # Neutron has the port before Ironic has it on record.
+    node.wait_until(lambda: gates.reads(lab, port), 'the first read')
+    return port
 
 
 def patch(lab, node, **fields):

@@ -56,6 +56,8 @@ def offer(lab, node):
     (port,) = wiring.boot_ports(lab, node)
     assert record['mac'] == node.nics[0].mac
     assert record['address'] in (None, port.fixed_ips[0]['ip_address'])
+    # A late question would give the agent time to catch up.
+    assert record['lag'] < RELOAD_DELAY / 2
     # Both interfaces wait for ACTIVE. The question is what that proves.
     assert lab.early_power_ons(node) == []
     return record
@@ -63,18 +65,17 @@ def offer(lab, node):
 
 @pytest.mark.full
 @pytest.mark.timeout(1800)
-def test_the_boot_file_is_served_at_power_on_where_stock_races(slow, capsys):
+def test_the_boot_file_is_served_at_power_on_where_stock_races(slow):
     served = {}
     for interface in INTERFACES:
         found = offers(slow, interface)
         served[interface] = sum(o['boot_file'] == BOOT_FILE for o in found)
-        with capsys.disabled():
-            print(
-                f'\n{interface}: boot file served at {served[interface]} of '
-                f'{len(found)} power-ons, an address at '
-                f'{sum(bool(o["address"]) for o in found)}; asked at most '
-                f'{max(o["lag"] for o in found):.3f} s after the power-on'
-            )
+        print(
+            f'{interface}: boot file served at {served[interface]} of '
+            f'{len(found)} power-ons, an address at '
+            f'{sum(bool(o["address"]) for o in found)}; asked at most '
+            f'{max(o["lag"] for o in found):.3f} s after the power-on'
+        )
     assert served['neutron-sync'] == BOOTS
     assert served['neutron'] < BOOTS
 
