@@ -227,7 +227,9 @@ def _delete(port_id: str) -> None:
             raise
 
 
-def _stock_client(task: Any) -> contextlib.closing[Any]:
-    return contextlib.closing(
-        neutron.get_client(context=task.context, auth_from_config=True)
-    )
+def _stock_client(task: Any) -> contextlib.AbstractContextManager[Any]:
+    stock = neutron.get_client(context=task.context, auth_from_config=True)
+    # Ironic 32 and 35 hand out the SDK's bare proxy, which cannot be closed.
+    if hasattr(stock, 'close'):
+        return contextlib.closing(stock)
+    return contextlib.nullcontext(stock)

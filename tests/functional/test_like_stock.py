@@ -127,6 +127,7 @@ def test_boot_ports_match_with_virtual_media(lab):
     assert len(ports) == 2
 
 
+@pytest.mark.every_release
 @pytest.mark.parametrize(
     'subnets', [[V6], [V4, V6]], ids=['ipv6', 'dual-stack']
 )
