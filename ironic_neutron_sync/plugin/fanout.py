@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from concurrent import futures
 from typing import Any, TypeVar
 
-import futurist
-
 from ironic_neutron_sync.plugin import runtime
 from ironic_neutron_sync.plugin import seams
 
@@ -27,7 +25,6 @@ def each(
             return work(item)
 
     limit = runtime.settings().bind_concurrency
-    with futurist.ThreadPoolExecutor(max_workers=limit) as pool:
-        started = [pool.submit(run, item) for item in items]
-        futures.wait(started)
-    return list(started)
+    # Not futurist's pool, whose idle threads take a second to end.
+    with futures.ThreadPoolExecutor(max_workers=limit) as pool:
+        return [pool.submit(run, item) for item in items]
