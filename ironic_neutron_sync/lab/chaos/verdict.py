@@ -22,7 +22,9 @@ AFTERMATH = 30.0
 # How Ironic, the SDK and the plugin say that a request got no answer.
 _NO_ANSWER = re.compile(
     r'Unable to establish connection|Connection (refused|reset|aborted)'
-    r'|version discovery|no answer within|\b503\b',
+    r'|version discovery|no answer within|\b503\b'
+    # Ironic leaves the cause out of these.
+    r'|Failed to set DHCP BOOT|Update (DHCP options|MAC address) on port',
     re.I,
 )
 
