@@ -24,17 +24,25 @@ INTERFACES = {
 }
 
 
-@pytest.fixture(scope='session')
+@pytest.fixture(scope='package')
 def ironic_options(tmp_path_factory):
     config.parse_args(['ironic'], default_config_files=[])
     objects.register_all()
-    cfg.CONF.set_override('enabled_hardware_types', HARDWARE)
-    for kind, name in INTERFACES.items():
-        cfg.CONF.set_override(f'enabled_{kind}_interfaces', [name])
     state = tmp_path_factory.mktemp('ironic')
-    cfg.CONF.set_override('connection', f'sqlite:///{state}/db', 'database')
-    for group, name in (('deploy', 'http_root'), ('pxe', 'tftp_root')):
-        cfg.CONF.set_override(name, str(state), group)
+    values = {
+        (None, 'enabled_hardware_types'): HARDWARE,
+        ('database', 'connection'): f'sqlite:///{state}/db',
+        ('deploy', 'http_root'): str(state),
+        ('pxe', 'tftp_root'): str(state),
+    }
+    for kind, name in INTERFACES.items():
+        values[None, f'enabled_{kind}_interfaces'] = [name]
+    for (group, name), value in values.items():
+        cfg.CONF.set_override(name, value, group)
+    yield
+    # The tests of "check" read files into the same options.
+    for group, name in values:
+        cfg.CONF.clear_override(name, group)
 
 
 @pytest.fixture
