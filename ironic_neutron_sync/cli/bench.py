@@ -19,7 +19,7 @@ class Bench(base.Table):
     """Measure stock Ironic and this plugin on a real Ironic and Neutron.
 
     Prints a table, and writes bench.json (methods, raw samples, hardware and
-    versions) and bench.png. Takes about a quarter of an hour, and needs the
+    versions) and bench.png. Takes about 25 minutes, and needs the
     [lab] extra and an otherwise idle machine. Exits with 1 if a measure could
     not be taken; a missed target only shows in the table.
     """
