@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 import dataclasses
-import enum
 import math
 from typing import Any
 
@@ -10,17 +9,29 @@ from oslo_config import cfg
 from oslo_config import types
 from oslo_utils import strutils
 
-from ironic_neutron_sync import explain
+from ironic_neutron_sync.model import enums
+from ironic_neutron_sync.model import explain
 
 GROUP = 'neutron_sync'
 #: Our network interfaces, each with the stock one that it extends.
 INTERFACES = {'neutron-sync': 'neutron', 'flat-sync': 'flat'}
 
 
-class Mode(enum.StrEnum):
+class Mode(enums.StrEnum):
     ENFORCE = 'enforce'
     WARN = 'warn'
     OFF = 'off'
+
+
+class StaleBindings(enums.StrEnum):
+    CLEAR = 'clear'
+    FAIL = 'fail'
+    IGNORE = 'ignore'
+
+
+class Barrier(enums.StrEnum):
+    INCREMENT = 'increment'
+    READ_ONLY = 'read-only'
 
 
 class BadSetting(ValueError):
@@ -32,14 +43,49 @@ _MODE = types.String(
     ignore_case=True,
     choices=[
         ('enforce', 'Wait, and fail the operation if the wait fails.'),
-        ('warn', 'Wait, record a failure in node history, and go on.'),
+        (
+            'warn',
+            'Wait, record a failed wait in node history, and go on. A request '
+            'that Neutron rejects or never answers still fails the operation.',
+        ),
         ('off', 'Do not wait.'),
     ],
 )
+_STALE_BINDINGS = types.String(
+    quotes=True,
+    ignore_case=True,
+    choices=[
+        ('clear', 'Delete a boot port, and unbind any other.'),
+        ('fail', 'Fail the operation, and name the port.'),
+        ('ignore', 'Do not look for any.'),
+    ],
+)
+_BARRIER = types.String(
+    quotes=True,
+    ignore_case=True,
+    choices=[
+        ('increment', 'Increment ``nb_cfg``, which needs write access.'),
+        (
+            'read-only',
+            'Have Neutron increment it. A boot can take about as long as '
+            "Neutron's ``agent_down_time`` more.",
+        ),
+    ],
+)
+_RETRIES = types.Integer(min=0)
 _DAY = 86400
 _TIMEOUT = types.Float(min=1, max=_DAY)
 
 OPTS = [
+    cfg.BoolOpt(
+        'gate_stock_interfaces',
+        default=False,
+        mutable=True,
+        help='Have nodes on ``neutron`` and ``flat`` behave as on '
+        '``neutron-sync`` and ``flat-sync``, which must be in '
+        '``enabled_network_interfaces``. No node is changed, and a deploy '
+        'that is under way ends as it began.',
+    ),
     cfg.Opt(
         'mode',
         type=_MODE,
@@ -54,8 +100,37 @@ OPTS = [
         default=600,
         mutable=True,
         help='Seconds for one whole wait. Keep it below '
-        '``[conductor]deploy_callback_timeout``. A node overrides this with '
-        '``driver_info/neutron_sync_timeout``.',
+        '``deploy_callback_timeout``, ``clean_callback_timeout`` and '
+        '``inspect_wait_timeout`` in ``[conductor]``. A node overrides this '
+        'with ``driver_info/neutron_sync_timeout``.',
+    ),
+    cfg.Opt(
+        'bind_retries',
+        type=_RETRIES,
+        default=3,
+        mutable=True,
+        help='How often a port is bound again, after 1, 2, 4 ... seconds, if '
+        'Neutron answers 500 or the port is ``binding_failed`` or in ERROR. '
+        '0 fails at the first refusal. A node overrides this with '
+        '``driver_info/neutron_sync_bind_retries``.',
+    ),
+    cfg.Opt(
+        'stale_bindings',
+        type=_STALE_BINDINGS,
+        default='clear',
+        mutable=True,
+        help='What to do, before a node is put on a network, about a port of '
+        'an earlier phase or tenant that is still bound to it. While the node '
+        'may have an instance, this applies to boot ports only.',
+    ),
+    cfg.FloatOpt(
+        'grace_period',
+        default=60,
+        min=0,
+        max=_DAY,
+        mutable=True,
+        help="Seconds that a node's other boot ports get once one that it "
+        'can boot from is ready. After that it boots without them.',
     ),
     cfg.FloatOpt(
         'poll_interval',
@@ -71,9 +146,62 @@ OPTS = [
         default=4,
         min=1,
         mutable=True,
-        help="How many of one node's ports are created or bound at a time. "
-        'Mechanism drivers that configure the switch inside the request '
-        'then work in parallel; 1 binds one port after the other.',
+        help="How many of one node's ports are created, bound, unbound or "
+        'deleted at a time. Mechanism drivers that configure the switch '
+        'inside the request then work in parallel; 1 takes one port after '
+        'the other. Ports on the same switch are always unbound and deleted '
+        'one after the other.',
+    ),
+    cfg.BoolOpt(
+        'wait_for_subports',
+        default=False,
+        mutable=True,
+        help='If a VIF is the parent of a trunk, wait for its subports too. '
+        'Otherwise node history notes those that are not ACTIVE.',
+    ),
+    cfg.ListOpt(
+        'trusted_drivers',
+        default=[],
+        mutable=True,
+        help='If set, a port that some other mechanism driver has bound '
+        'fails. Name drivers as ``mechanism_drivers`` does in Neutron. On '
+        '``flat``, a port that no driver binds is still skipped.',
+    ),
+]
+
+_DATABASES = {'nb': 'northbound', 'sb': 'southbound'}
+_TLS_FILES = {
+    'private_key': 'private key',
+    'certificate': 'certificate',
+    'ca_cert': 'CA certificate',
+}
+OVN_OPTS = [
+    *(
+        cfg.StrOpt(
+            f'ovn_{db}_connection',
+            default='',
+            help=f"OVN's {name} database, as ``tcp:IP:PORT``, ``ssl:IP:PORT`` "
+            "or ``unix:FILE``, with commas between a cluster's members. "
+            'Setting both connections turns the OVN proof on, which needs the '
+            '``ovn`` extra.',
+        )
+        for db, name in _DATABASES.items()
+    ),
+    cfg.Opt(
+        'ovn_barrier',
+        type=_BARRIER,
+        default='increment',
+        help='How the OVN proof has each chassis report its progress.',
+    ),
+    *(
+        cfg.StrOpt(
+            f'ovn_{db}_{file}',
+            default='',
+            help=f'The PEM file with the {what} for ``ssl:`` connections to '
+            f'the {name} database.',
+        )
+        for db, name in _DATABASES.items()
+        for file, what in _TLS_FILES.items()
     ),
 ]
 
@@ -83,7 +211,25 @@ NODE_PROPERTIES = {
     'to [neutron_sync]mode.',
     'neutron_sync_timeout': "Seconds for one wait for the node's Neutron "
     'ports. Optional; defaults to [neutron_sync]timeout.',
+    'neutron_sync_bind_retries': 'How often a port is bound again after a '
+    'refusal. Optional; defaults to [neutron_sync]bind_retries.',
 }
+_OVERRIDES = frozenset({*NODE_PROPERTIES, 'fail_on_binding_failure'})
+
+
+@dataclasses.dataclass(frozen=True)
+class Ovn:
+    """The ``ovn_*`` options, without that prefix."""
+
+    nb_connection: str
+    sb_connection: str
+    barrier: Barrier = Barrier.INCREMENT
+    nb_private_key: str = ''
+    nb_certificate: str = ''
+    nb_ca_cert: str = ''
+    sb_private_key: str = ''
+    sb_certificate: str = ''
+    sb_ca_cert: str = ''
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,30 +238,74 @@ class Settings:
     timeout: float
     poll_interval: float
     bind_concurrency: int
+    grace_period: float
+    bind_retries: int
+    stale_bindings: StaleBindings
+    gate_stock_interfaces: bool
+    wait_for_subports: bool = False
+    trusted_drivers: frozenset[str] = frozenset()
+    #: None while the OVN proof is off.
+    ovn: Ovn | None = None
 
     def for_node(self, driver_info: Mapping[str, Any]) -> 'Settings':
         """Apply a node's overrides, or raise BadSetting."""
+        if _OVERRIDES.isdisjoint(driver_info):
+            return self
         mode = _override(driver_info, 'neutron_sync_mode', _MODE)
         if mode is None:
             enforced = _override(driver_info, 'fail_on_binding_failure', _bool)
             mode = Mode.OFF if enforced is False else self.mode
         timeout = _override(driver_info, 'neutron_sync_timeout', _TIMEOUT)
+        retries = _override(driver_info, 'neutron_sync_bind_retries', _RETRIES)
         return dataclasses.replace(
-            self, mode=Mode(mode.lower()), timeout=timeout or self.timeout
+            self,
+            mode=Mode(mode.lower()),
+            timeout=timeout or self.timeout,
+            bind_retries=self.bind_retries if retries is None else retries,
         )
+
+
+def twin_of(own: str, override: str | None) -> str | None:
+    """Our interface that runs in place of a node's stock override, if any.
+
+    Ironic loads the class that ``instance_info/network_interface`` names, but
+    turns its own wait on by the node's interface. With one of ours there and a
+    stock one in the override, nobody would wait.
+    """
+    twins = {stock: ours for ours, stock in INTERFACES.items()}
+    return twins.get(override or '') if own in INTERFACES else None
 
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
     """For oslo-config-generator."""
-    return [(GROUP, OPTS)]
+    return [(GROUP, [*OPTS, *OVN_OPTS])]
 
 
 def load(conf: cfg.ConfigOpts) -> Settings:
     """Read the options, or raise BadSetting."""
     if GROUP not in conf:  # Registering empties the cache of all options.
-        conf.register_opts(OPTS, group=GROUP)
+        conf.register_opts([*OPTS, *OVN_OPTS], group=GROUP)
     values = {opt.name: _option(conf, opt.name) for opt in OPTS}
-    return Settings(**{**values, 'mode': Mode(values['mode'].lower())})
+    values['mode'] = Mode(values['mode'].lower())
+    values['stale_bindings'] = StaleBindings(values['stale_bindings'].lower())
+    values['trusted_drivers'] = frozenset(values['trusted_drivers']) - {''}
+    return Settings(**values, ovn=_ovn(conf))
+
+
+def _ovn(conf: cfg.ConfigOpts) -> Ovn | None:
+    values = {
+        opt.name.removeprefix('ovn_'): _option(conf, opt.name).strip()
+        for opt in OVN_OPTS
+    }
+    unset = [db for db in _DATABASES if not values[f'{db}_connection']]
+    if len(unset) == len(_DATABASES):
+        return None
+    if unset:
+        raise BadSetting(
+            f'[{GROUP}]ovn_{unset[0]}_connection is not set, and the OVN '
+            'proof needs both databases'
+        )
+    return Ovn(**values | {'barrier': Barrier(values['barrier'].lower())})
 
 
 def _option(conf: cfg.ConfigOpts, name: str) -> Any:

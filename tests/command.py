@@ -42,7 +42,9 @@ def standalone(ironic_url, neutron_url):
 
 def foreign(name):
     """Whether a variable could lead to the user's own cloud or proxy."""
-    return name.startswith('OS_') or name.lower().endswith('_proxy')
+    return name.startswith(('OS_', 'IRONIC_CONFIG_')) or name.lower().endswith(
+        '_proxy'
+    )
 
 
 @contextlib.contextmanager

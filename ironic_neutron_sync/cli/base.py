@@ -1,32 +1,46 @@
-"""What the commands that print a table have in common."""
+"""What the commands that print a table have in common.
+
+Whatever ends a command, standard output gets one valid table in the format
+asked for, and whatever is in a cell stays text.
+"""
 
 import abc
 import argparse
 from collections.abc import Iterable, Sequence
+import contextlib
 import logging
-from typing import Any, ClassVar
+import re
+from typing import Any
 
 from cliff import lister
 
 from ironic_neutron_sync.cli import failures
+from ironic_neutron_sync.model import explain
 
 LOG = logging.getLogger(__name__)
 
 Row = Sequence[Any]
 
+# A spreadsheet runs such a cell, quoted or not.
+_FORMULA = re.compile(r' *[-+=@].')
+
 
 class Table(lister.Lister):
-    columns: ClassVar[Sequence[str]]
+    columns: Sequence[str]
     #: The exit code once the table is printed.
     code = failures.Exit.OK
+    _printed = False
 
     @abc.abstractmethod
     def rows(self, args: argparse.Namespace) -> Iterable[Row]:
-        """Do the work, or raise Failure."""
+        """Do the work, or raise Failure.
+
+        What a generator has yielded is printed even if it then fails or is
+        interrupted.
+        """
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        parser.set_defaults(os_cloud=self.app.options.os_cloud)
         if self.app.stdout.isatty():
             parser.set_defaults(fit_width=True)
         return parser
@@ -34,20 +48,71 @@ class Table(lister.Lister):
     def take_action(
         self, parsed_args: argparse.Namespace
     ) -> tuple[Sequence[str], Iterable[Row]]:
-        return self.columns, list(self.rows(parsed_args))
+        rows = []
+        try:
+            self._check_columns(parsed_args)
+            for row in self.rows(parsed_args):
+                rows.append(row)
+        except (Exception, KeyboardInterrupt):
+            # An empty table for people would be a blank line.
+            if rows or not (self._printed or parsed_args.formatter == 'table'):
+                self.produce_output(parsed_args, self.columns, rows)
+            raise
+        return self.columns, rows
 
     def run(self, parsed_args: argparse.Namespace) -> int:
         try:
-            self._check_columns(parsed_args)
             super().run(parsed_args)
         except failures.Failure as failure:
             LOG.error('%s', failure)
             return failure.code
         return self.code
 
+    def produce_output(
+        self,
+        parsed_args: argparse.Namespace,
+        column_names: Sequence[str],
+        data: Iterable[Row],
+    ) -> int:
+        if self._printed and parsed_args.formatter == 'yaml':
+            self.app.stdout.write('---\n')
+        self._printed = True
+        csv = parsed_args.formatter == 'csv'
+        rows = [[_cell(value, csv) for value in row] for row in data]
+        self.emit(parsed_args, column_names, rows)
+        return 0
+
+    def emit(
+        self, args: argparse.Namespace, columns: Sequence[str], rows: list[Any]
+    ) -> None:
+        """Print rows whose cells have been made safe."""
+        super().produce_output(args, columns, rows)
+
+    def print_empty(self, argv: Sequence[str]) -> None:
+        """For a command line that is wrong, unless in its ``-f``."""
+        parser = super().get_parser('')
+        parser.exit_on_error = parser.allow_abbrev = False
+        with contextlib.suppress(argparse.ArgumentError):
+            args, _ = parser.parse_known_args(argv)
+            if args.formatter != 'table':
+                formatter: Any = self._formatter_plugins[args.formatter].obj
+                formatter.emit_list(self.columns, [], self.app.stdout, args)
+
     def _check_columns(self, args: argparse.Namespace) -> None:
         # cliff would notice only after the work has been done.
         try:
             self._generate_columns_and_selector(args, self.columns)
         except ValueError as exc:
+            args.columns = []
             raise failures.Failure(str(exc)) from None
+
+
+def printable(text: str) -> str:
+    return text if text.isprintable() else explain.plain(text, len(text))
+
+
+def _cell(value: object, csv: bool) -> object:
+    if value is None or isinstance(value, int | float):
+        return value
+    text = printable(str(value))
+    return f"'{text}" if csv and _FORMULA.match(text) else text

@@ -1,12 +1,8 @@
 """Exit codes, and the errors that end a command without a traceback."""
 
 import enum
-import re
 
-from oslo_utils import strutils
-
-from ironic_neutron_sync import client
-from ironic_neutron_sync import explain
+from ironic_neutron_sync.neutron import client
 
 
 class Exit(enum.IntEnum):
@@ -34,21 +30,15 @@ def of_service(service: str, error: client.RequestFailed) -> Failure:
             f'The credentials for {service} were refused ({error}). Check '
             'their user, password, scope and roles.'
         )
+    elif 'multiple targets' in str(error):
+        text = (
+            f'The credentials for {service} have more than one scope, such as '
+            'a project and the system. Look for an OS_* variable that is left '
+            'over: it adds to a cloud from clouds.yaml.'
+        )
     else:
         text = (
             f'{service} could not be read ({error}). Check that it is '
             'running, and its address in the catalog or endpoint override.'
         )
-    return Failure(redact(text), Exit.SERVICE)
-
-
-def redact(text: str) -> str:
-    """Take out the credentials that the libraries put into their errors."""
-    text = re.sub(r'//\S*@', '//', text)
-    text = re.sub(r'(?<=header value).*', '', text)
-    return str(strutils.mask_password(text))
-
-
-def quote(error: object) -> str:
-    """A library's error, fit to be shown."""
-    return explain.plain(redact(' '.join(str(error).split())), 300)
+    return Failure(text, Exit.SERVICE)

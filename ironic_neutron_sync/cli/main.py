@@ -2,25 +2,31 @@
 
 import argparse
 import importlib.metadata
+import io
 import logging
 import sys
 from typing import Any
 
 from cliff import app
+from cliff import command
 from cliff import commandmanager
 
-from ironic_neutron_sync.cli import failures
+from ironic_neutron_sync.cli import base
+from ironic_neutron_sync.cli.cloud import os_options
+from ironic_neutron_sync.neutron import redaction
 
 _PACKAGE = 'ironic_neutron_sync'
 
 
 class _Redacting(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return failures.redact(super().format(record))
+        lines = redaction.redact(super().format(record)).split('\n')
+        return '\n'.join(map(base.printable, lines))
 
 
 class Application(app.App):
     LOG = logging.getLogger(__name__)
+    _command: command.Command | None = None
 
     def __init__(self) -> None:
         super().__init__(
@@ -34,13 +40,8 @@ class Application(app.App):
         self, *args: Any, **kwargs: Any
     ) -> argparse.ArgumentParser:
         parser = super().build_option_parser(*args, **kwargs)
-        # By habit it comes before the command.
-        parser.add_argument(
-            '--os-cloud',
-            metavar='NAME',
-            type=str.strip,
-            help='a cloud in clouds.yaml',
-        )
+        # cliff finds these before the command and after it.
+        os_options.add_arguments(parser)
         return parser
 
     def configure_logging(self) -> None:
@@ -65,6 +66,20 @@ class Application(app.App):
         # With no command cliff would open a shell.
         if not argv:
             self.options.deferred_help = True
+        # A name that the locale cannot spell must not cut a table short.
+        if isinstance(self.stdout, io.TextIOWrapper):
+            self.stdout.reconfigure(errors='backslashreplace')
+
+    def prepare_to_run_command(self, cmd: command.Command) -> None:
+        self._command = cmd
+
+    def run_subcommand(self, argv: list[str]) -> int:
+        try:
+            return super().run_subcommand(argv)
+        except SystemExit as exc:  # From argparse.
+            if exc.code and isinstance(self._command, base.Table):
+                self._command.print_empty(argv)
+            raise
 
 
 def main(argv: list[str] | None = None) -> int:

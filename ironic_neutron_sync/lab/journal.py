@@ -5,15 +5,21 @@ kind        data
 =========== ==================================================================
 ``node``    network_interface, at enrolment
 ``bind``    A request to bind a port; the same data as ``port``
-``port``    change (create, update, delete, or found ACTIVE at a start),
+``port``    change (create, update, delete, or found changed at a start),
             status, vif_type, host, mac, network (its name), links,
             admin_state_up; taken on commit
+``attempt`` The simulated switch's try at a port: network, cable, flake (how
+            it fails, or None), order (the flake's id)
+``device``  link, action (plug, unplug), failed; an attempt of
+            networking-generic-switch
 ``event``   event, status, answer (Ironic's HTTP status, 'dropped' or
             'unreachable'), seconds, delayed; timed when it was sent
 ``power``   state (on, off), device (pxe, disk, cd, bios)
+``ipmi``    command, for a machine that was told to journal them all
 ``agent``   command, step
 ``request`` method, path, query, status, user_agent, seconds (handling),
-            queued (for the database), faulted; timed when it arrived
+            queued (for the database); timed when it arrived. The tests'
+            Neutron adds faulted, and answered (False if it hung up)
 =========== ==================================================================
 """
 

@@ -6,7 +6,8 @@ exceptions that the contract makes:
 * a port that is administratively down;
 * a port with no link information that failed to bind, on a flat node or
   during a boot on a boot network;
-* a failed port on a boot network where another port was ACTIVE;
+* a failed port on a boot network where another port was ACTIVE. Failed is
+  ``binding_failed``, ERROR, or refused by the switch at its latest attempt;
 * a boot into the firmware setup, which only powers a smart NIC.
 
 It is also early if no port at all was bound, as after a port's deletion.
@@ -19,7 +20,7 @@ from ironic_neutron_sync.lab import journal
 from ironic_neutron_sync.lab import settings
 
 #: The kinds of record that a judgement needs.
-EVIDENCE = ('node', 'port', 'power')
+EVIDENCE = ('node', 'port', 'attempt', 'power')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +30,8 @@ class PowerOn:
     #: The latest record of each port that was bound to the node.
     ports: tuple[journal.Record, ...]
     flat: bool
+    #: The ports whose latest attempt the switch refused.
+    refused: frozenset[str | None] = frozenset()
 
     @property
     def unready(self) -> list[journal.Record]:
@@ -41,6 +44,20 @@ class PowerOn:
     @property
     def early(self) -> bool:
         return not self.ports or bool(self.unready)
+
+    def bound_elsewhere(self, *networks: str) -> list[journal.Record]:
+        """The ports that wired the node to any but these networks, by name.
+
+        DOWN ones count, as DOWN is not isolation. A port with no link is the
+        early, host-only binding of a VIF, which wires nothing.
+        """
+        return [
+            port
+            for port in self.ports
+            if port['network'] not in networks
+            and port['links']
+            and port['vif_type'] not in ('unbound', 'binding_failed')
+        ]
 
     def _excused(self, port: journal.Record) -> bool:
         refused = port['vif_type'] == 'binding_failed'
@@ -55,7 +72,9 @@ class PowerOn:
         # Except on a flat node, that is a VIF which is not really bound yet.
         if refused and not port['links'] and (self.flat or wired):
             return True
-        failed = refused or port['status'] == 'ERROR'
+        failed = (
+            refused or port['status'] == 'ERROR' or port.port in self.refused
+        )
         return failed and port['network'] in wired
 
 
@@ -67,6 +86,7 @@ def follow(records: Iterable[journal.Record]) -> Iterator[PowerOn]:
     """Each boot as soon as its record comes."""
     bound: dict[str | None, journal.Record] = {}
     flat = set()
+    refused: frozenset[str | None] = frozenset()
     for record in records:
         if record.kind == 'node' and 'flat' in record['network_interface']:
             flat.add(record.node)
@@ -74,10 +94,18 @@ def follow(records: Iterable[journal.Record]) -> Iterator[PowerOn]:
             bound[record.port] = record
             if record['change'] == 'delete' or not record['host']:
                 del bound[record.port]
+        elif record.kind == 'attempt':
+            refused -= {record.port}
+            if record['flake'] == 'raise':
+                refused |= {record.port}
         elif _boots(record):
             ports = (p for p in bound.values() if p.node == record.node)
             yield PowerOn(
-                record.time, record.node, tuple(ports), record.node in flat
+                record.time,
+                record.node,
+                tuple(ports),
+                record.node in flat,
+                refused,
             )
 
 

@@ -1,36 +1,58 @@
 """Starting, wiring and stopping the whole lab."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 import contextlib
 import pathlib
 import shutil
 import signal
 import tempfile
 import threading
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import openstack.connection
+from typing_extensions import Self
 
-from ironic_neutron_sync.lab import auth
-from ironic_neutron_sync.lab import cluster
-from ironic_neutron_sync.lab import database
-from ironic_neutron_sync.lab import faults
-from ironic_neutron_sync.lab import fleet
-from ironic_neutron_sync.lab import ini
-from ironic_neutron_sync.lab import ironic_service
 from ironic_neutron_sync.lab import journal
 from ironic_neutron_sync.lab import judge
-from ironic_neutron_sync.lab import keystone
-from ironic_neutron_sync.lab import mariadb
-from ironic_neutron_sync.lab import neutron_service
-from ironic_neutron_sync.lab import rabbitmq
 from ironic_neutron_sync.lab import settings as lab_settings
-from ironic_neutron_sync.lab import site
-from ironic_neutron_sync.lab import switch
 from ironic_neutron_sync.lab import waiting
+from ironic_neutron_sync.lab.hardware import fleet
 from ironic_neutron_sync.lab.hardware import machine
+from ironic_neutron_sync.lab.hardware import nodes
+from ironic_neutron_sync.lab.hardware import switch
+from ironic_neutron_sync.lab.services import auth
+from ironic_neutron_sync.lab.services import database
+from ironic_neutron_sync.lab.services import ini
+from ironic_neutron_sync.lab.services import ironic_service
+from ironic_neutron_sync.lab.services import neutron_service
+from ironic_neutron_sync.lab.services import site
 
 T = TypeVar('T')
+
+_AGENTS = 'ironic_neutron_sync.lab.hardware.agents'
+
+
+class Component:
+    """Something more for a lab to run. Each stage takes them in order."""
+
+    def prepare(self, lab: 'Lab') -> None:
+        """Before anything is configured, so it may replace the lab's parts.
+
+        Those are ``database``, ``auth``, ``neutron_server`` and
+        ``separate_conductors``.
+        """
+
+    def ironic_options(self) -> lab_settings.Options:
+        return {}
+
+    def neutron_options(self) -> lab_settings.Options:
+        return {}
+
+    def start(self, lab: 'Lab') -> None:
+        """Ironic's database exists, and the two APIs are starting."""
+
+    def await_ready(self) -> None:
+        """Return once what start() left starting is up."""
 
 
 class Lab:
@@ -40,18 +62,20 @@ class Lab:
         self,
         settings: lab_settings.Settings | None = None,
         progress: Callable[[str], object] = lambda message: None,
+        components: Sequence[Component] = (),
     ) -> None:
         self.settings = settings or lab_settings.Settings()
-        self._progress = progress
+        self.progress = progress
+        self._components = components
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
             stack.enter_context(_sigterm_interrupts())
             root = stack.enter_context(_directory(self.settings.directory))
-            self.site = site.Site(root, stack)
+            # Nested, as nobody closes the outer stack after pop_all().
+            undo = stack.enter_context(contextlib.ExitStack())
+            self.site = site.Site(root, undo)
             self._prepare()
-            self._start_infrastructure()
-            self._choose_auth()
             self._configure()
             self._define_services()
             self._start()
@@ -65,7 +89,7 @@ class Lab:
     def connect(
         self, user_agent: str = 'lab-user'
     ) -> openstack.connection.Connection:
-        """A new connection which, unlike self.cloud, meets the faults."""
+        """A new connection, which the journal tells from self.cloud."""
         return self.auth.connect(user_agent)
 
     def wait_until(
@@ -98,6 +122,10 @@ class Lab:
     def machine(self, node: object) -> machine.Machine:
         return machine.Machine(self.site.root, str(node))
 
+    def enroll(self, *nics: Any, **fields: Any) -> nodes.Node:
+        """Add a machine; see Fleet.enroll."""
+        return self._fleet.enroll(*nics, **fields)
+
     def _prepare(self) -> None:
         root = self.site.root
         self.ironic_release = ironic_service.release(
@@ -106,46 +134,26 @@ class Lab:
         self.ironic_url = self.site.url('ironic')
         self.neutron_url = self.site.url('neutron')
         self.journal = journal.Journal(root)
-        self.faults = faults.Faults(root)
         self.switch = switch.Switch(
             root, switch.Behaviour(delay=self.settings.switch_delay)
         )
-
-    def _start_infrastructure(self) -> None:
-        self.database: database.Database
-        self.rabbitmq: rabbitmq.RabbitMq | None = None
-        if self.settings.rabbitmq:
-            self._progress('Starting RabbitMQ')
-            self.rabbitmq = rabbitmq.RabbitMq(self.site)
-            self.rabbitmq.start(wait=False)
-        if self.settings.mariadb:
-            self._progress('Starting MariaDB')
-            self.database = server = mariadb.MariaDb(self.site)
-            server.start()
-        else:
-            self.database = database.Sqlite(self.site.root)
-        if self.rabbitmq:
-            self.rabbitmq.start()
-
-    def _choose_auth(self) -> None:
-        self.auth: auth.NoAuth | keystone.Keystone
-        if self.settings.keystone:
-            self.auth = self.keystone = keystone.Keystone(
-                self.site, self.settings, self.database.create('keystone')
-            )
-        else:
-            self.auth = auth.NoAuth(self.ironic_url, self.neutron_url)
+        self.database: database.Database = database.Sqlite(root)
+        self.auth: auth.Auth = auth.NoAuth(self.site)
+        self.neutron_server = neutron_service.SERVER
+        #: If set, self.ironic is only the API.
+        self.separate_conductors = False
+        for component in self._components:
+            component.prepare(self)
         self.cloud = self.connect(auth.USER_AGENT)
 
     def _configure(self) -> None:
         wanted = self.settings
         plugin = ironic_service.plugin_options(self.ironic_release)
-        broker = self.rabbitmq.options() if self.rabbitmq else {}
         self.ironic_conf = ini.ConfigFile(
             self.site.root / 'ironic.conf',
             *ironic_service.options(self.site),
-            *([cluster.options(wanted), broker] if wanted.conductors else []),
-            self.database.create('ironic', shared=bool(wanted.conductors)),
+            *(each.ironic_options() for each in self._components),
+            self.database.create('ironic', shared=self.separate_conductors),
             self.auth.ironic_options(),
             plugin if wanted.plugin else {},
             wanted.ironic,
@@ -153,55 +161,52 @@ class Lab:
         self.neutron_conf = ini.ConfigFile(
             self.site.root / 'neutron.conf',
             *neutron_service.options(self.site, wanted),
+            *(each.neutron_options() for each in self._components),
             self.database.create('neutron'),
             self.auth.neutron_options(),
-            broker,
             wanted.neutron,
         )
 
     def _define_services(self) -> None:
-        wanted = self.settings
-        ironic = (self.site, wanted.ironic_python)
-        #: In a cluster, only the API.
         self.ironic = ironic_service.api(
-            *ironic,
+            self.site,
+            self.settings.ironic_python,
             self.ironic_conf.path,
-            (self.keystone.admin if wanted.keystone else self.cloud).session,
-            with_conductor=not wanted.conductors,
+            self.auth.ironic_session(),
+            with_conductor=not self.separate_conductors,
         )
-        self.cluster = cluster.Cluster(
-            *ironic, self.ironic_conf, self.cloud, self.database
-        )
-        for _ in range(wanted.conductors):
-            self.cluster.add(start=False)
         self.neutron = neutron_service.api(
-            self.site, wanted.neutron_python, self.neutron_conf.path
+            self.site,
+            self.settings.neutron_python,
+            self.neutron_server,
+            self.neutron_conf.path,
         )
-        self.agents = fleet.simulator(self.site, 'agents', self.ironic_url)
+        self.agents = fleet.simulator(
+            self.site, 'agents', _AGENTS, self.ironic_url
+        )
 
     def _start(self) -> None:
         wanted = self.settings
-        self._progress('Creating the databases')
+        self.progress('Creating the databases')
         self.neutron.start(wait=False)
         ironic_service.create_schema(
             self.site, wanted.ironic_python, self.ironic_conf.path
         )
-        self._progress(f'Starting Ironic {self.ironic_release} and Neutron')
-        conductors = [each.service for each in self.cluster.conductors]
-        others = [*conductors, self.ironic, self.agents]
-        for service in others:
-            service.start(wait=False)
-        if wanted.keystone:
-            self._progress('Starting Keystone')
-            self.keystone.start()
+        self.progress(f'Starting Ironic {self.ironic_release} and Neutron')
+        self.ironic.start(wait=False)
+        self.agents.start(wait=False)
+        for component in self._components:
+            component.start(self)
         self.neutron.start()
-        self._progress('Creating the networks')
+        self.progress('Creating the networks')
         self.networks = neutron_service.create_networks(self.cloud)
-        for service in others:
-            service.start()
-        self.enroll = fleet.Fleet(
+        for component in self._components:
+            component.await_ready()
+        self.ironic.start()
+        self.agents.start()
+        self._fleet = fleet.Fleet(
             self.cloud, self.site, self.networks, wanted.generic_switches or 4
-        ).enroll
+        )
 
 
 @contextlib.contextmanager

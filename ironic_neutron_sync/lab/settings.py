@@ -18,6 +18,23 @@ BOOT_NETWORKS = (
 NETWORKS = (*BOOT_NETWORKS, 'tenant')
 PHYSICAL_NETWORK = 'physnet1'
 
+#: Turns off Ironic's 5 s between two commands to one BMC, which a simulated
+#: BMC does not need. Ironic divides by the option, so it cannot be 0.
+UNPACED: Options = {'ipmi': {'min_command_interval': -1}}
+
+
+def merged(*layers: Options) -> dict[str, dict[str, object]]:
+    """Options in layers, the last of which wins."""
+    result: dict[str, dict[str, object]] = {}
+    for layer in layers:
+        for section, options in layer.items():
+            result.setdefault(section, {}).update(options)
+    return result
+
+
+def switch_name(index: int) -> str:
+    return f'leaf-{index + 1}'
+
 
 def _python(variable: str) -> str:
     return os.environ.get(variable) or sys.executable
@@ -43,17 +60,6 @@ class Settings:
     #: If not 0, networking-generic-switch replaces the lab's switch, with
     #: this many fake devices. A node's NICs are spread over them.
     generic_switches: int = 0
-    #: If not 0, Ironic is an API process and this many conductors, over
-    #: JSON-RPC or, if there is one, RabbitMQ.
-    conductors: int = 0
-    #: Put Keystone in front of both APIs.
-    keystone: bool = False
-    #: Seconds until a Keystone token expires.
-    token_life: int = 3600
-    #: Keep every database in a private MariaDB instead of SQLite.
-    mariadb: bool = False
-    #: Run a private RabbitMQ, for Neutron's agents and a cluster's RPC.
-    rabbitmq: bool = False
     #: Kept afterwards. The default is a temporary directory, which is kept
     #: only if a LabError, which points into it, ends the lab.
     directory: pathlib.Path | None = None

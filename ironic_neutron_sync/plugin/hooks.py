@@ -1,40 +1,51 @@
 """What ``neutron-sync`` and ``flat-sync`` add to their stock parents."""
 
-import abc
 from collections.abc import Callable, Sequence
-import contextlib
-import sys
-import time
-from typing import Any, ClassVar
+import dataclasses
+import types
+from typing import Any, ClassVar, TypeVar
 
 from futurist import periodics
 from ironic.common import exception
-from ironic.common import neutron
-from ironic.common import states
 from ironic.drivers import base
 from oslo_config import cfg
 
 from ironic_neutron_sync import conf
-from ironic_neutron_sync import rules
-from ironic_neutron_sync import stored
-from ironic_neutron_sync.plugin import adoption
-from ironic_neutron_sync.plugin import boot_ports
-from ironic_neutron_sync.plugin import dhcp
-from ironic_neutron_sync.plugin import events  # noqa: F401 (registers)
-from ironic_neutron_sync.plugin import gate
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.plugin import attach
+from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
-from ironic_neutron_sync.plugin import release
-from ironic_neutron_sync.plugin import resume
-from ironic_neutron_sync.plugin import runtime
-from ironic_neutron_sync.plugin import seams
+from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import telemetry
-from ironic_neutron_sync.plugin import vifs
-from ironic_neutron_sync.plugin import waits
+from ironic_neutron_sync.plugin import tenant_view
+from ironic_neutron_sync.plugin.binding import boot_ports
+from ironic_neutron_sync.plugin.binding import clearing
+from ironic_neutron_sync.plugin.binding import dhcp
+from ironic_neutron_sync.plugin.binding import leftovers
+from ironic_neutron_sync.plugin.binding import occupancy
+from ironic_neutron_sync.plugin.binding import patience as patiences
+from ironic_neutron_sync.plugin.binding import removal
+from ironic_neutron_sync.plugin.binding import vifs
+from ironic_neutron_sync.plugin.compat import patches
+from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.compat import seams
+from ironic_neutron_sync.plugin.events import receiver  # noqa: F401 (registers)
+from ironic_neutron_sync.plugin.holds import adoption
+from ironic_neutron_sync.plugin.holds import boot_options
+from ironic_neutron_sync.plugin.holds import conditions
+from ironic_neutron_sync.plugin.holds import holding
+from ironic_neutron_sync.plugin.holds import parked
+from ironic_neutron_sync.plugin.holds import threshold
+from ironic_neutron_sync.plugin.holds import timing
 
-# The clean-up of a failed servicing rebinds the tenant's ports and powers the
-# node on. It gets this long; after that the node stays off.
-_CLEAN_UP_TIMEOUT = 10.0
-_DEFAULT_RPC_TIMEOUT = 60
+# The highest priority that a deploy template can hold.
+_FIRST = 2**31 - 1
+# Just after ``switch_to_tenant_network``.
+_AFTER_SWITCH = 29
+
+_T = TypeVar('_T')
+_Task = protocols.Task
+_Stock = Callable[[_Task], object]
 
 
 class SyncNetwork(base.NetworkInterface):
@@ -42,182 +53,191 @@ class SyncNetwork(base.NetworkInterface):
 
     name: ClassVar[str]
     parent: ClassVar[type]
-    #: Causes that skip a port in any phase.
-    tolerated: ClassVar[frozenset[rules.Cause]] = frozenset()
+    #: The parent's binding of a portgroup looks at its members.
+    binds_members: ClassVar[bool]
 
     def __init__(self) -> None:
         super().__init__()
         seams.verify()
-        runtime.settings()
-        seams.support_wherever(self.parent, type(self))
-        seams.collect_network_deploy_steps()
-        seams.make_stock_wait_optional()
-        seams.review_dhcp_updates(dhcp.up_to_date)
+        conductors.current()  # A bad option stops the start-up.
+        patches.support_wherever(self.parent, type(self))
+        patches.collect_network_deploy_steps()
+        patches.make_stock_wait_optional()
+        patches.review_dhcp_updates(_review_dhcp)
+        patches.intercept_power_ons(_withhold_power, _powered_on)
+        patches.overhear_power_reads()
+        patches.filter_cleaning_heartbeats(parked.is_parked)
 
     def get_properties(self) -> dict[str, str]:
         return {**super().get_properties(), **conf.NODE_PROPERTIES}
 
-    def validate(self, task: Any) -> None:
-        runtime.settings_for(task.node)
-        super().validate(task)
+    @tenant_view.guarded
+    def validate(self, task: _Task) -> None:
+        conductors.current().settings_for(task.node)
+        occupancy.mark(task)  # Each deploy's preparation validates.
+        _patiently('Validating the networks', super().validate, task)
+
+    def validate_inspection(self, task: _Task) -> None:
+        stock = super().validate_inspection
+        _patiently('Looking the inspection network up', stock, task)
+
+    @tenant_view.guarded
+    def get_node_network_data(self, task: _Task) -> object:
+        stock = super().get_node_network_data
+        return _patiently("Reading the ports' addresses", stock, task)
 
     @periodics.periodic(spacing=adoption.PERIOD, run_immediately=True)
-    def _adopt_parked_nodes(self, manager: Any, context: Any) -> None:
+    def _adopt_parked_nodes(
+        self, manager: protocols.Manager, context: protocols.Context
+    ) -> None:
         # Ironic collects this once for each enabled interface.
         enabled = cfg.CONF.enabled_network_interfaces
         if self.name == next(n for n in enabled if n in conf.INTERFACES):
-            adoption.reconcile(manager, context)
+            adoption.adopt(conductors.current(), manager, context)
 
-    def get_deploy_steps(self, task: Any) -> list[dict[str, Any]]:
+    def get_deploy_steps(self, task: _Task) -> list[dict[str, Any]]:
         """Both gates, whatever the mode.
 
         Ironic lists the steps again mid-deploy and keeps its place by index.
         """
-        first = {'priority': gate.first_priority(task)}
+        asked = task.node.driver_internal_info.get('user_deploy_steps') or ()
+        first = {'priority': max([_FIRST, *(s['priority'] for s in asked)])}
         return [
-            {**step, **first} if step['priority'] == gate.FIRST else step
+            {**step, **first} if step['priority'] == _FIRST else step
             for step in super().get_deploy_steps(task)
         ]
 
-    @base.deploy_step(priority=gate.FIRST)  # type: ignore[untyped-decorator]
-    def wait_for_provisioning_ports(self, task: Any) -> str | None:
+    @base.deploy_step(priority=_FIRST)  # type: ignore[untyped-decorator]
+    @tenant_view.guarded
+    def wait_for_provisioning_ports(self, task: _Task) -> str | None:
         """Hold the deploy until the provisioning ports are ACTIVE."""
-        return gate.run(task, stored.Phase.PROVISIONING)
-
-    @base.deploy_step(priority=gate.AFTER_SWITCH)  # type: ignore[untyped-decorator]
-    def wait_for_tenant_ports(self, task: Any) -> str | None:
-        """Hold the deploy until the tenant's ports are ACTIVE."""
-        return gate.run(task, stored.Phase.TENANT)
-
-    def remove_cleaning_network(self, task: Any) -> None:
-        stock = super().remove_cleaning_network
-        self._remove_ports(task, stored.Phase.CLEANING, stock)
-
-    def remove_inspection_network(self, task: Any) -> None:
-        stock = super().remove_inspection_network
-        self._remove_ports(task, stored.Phase.INSPECTION, stock)
-
-    def unconfigure_tenant_networks(self, task: Any) -> None:
-        gate.forget(task.node)
-        self._unbind_vifs(task, super().unconfigure_tenant_networks)
-
-    def vif_attach(self, task: Any, vif_info: dict[str, Any]) -> None:
-        _refuse_while_parked(task.node)
-        started = time.monotonic()
-        with seams.stock_wait_off():
-            super().vif_attach(task, vif_info)
-        if task.node.provision_state != states.ACTIVE:
-            return
-        # Trait-based networking may have made a portgroup for it.
-        task.ports = task.portgroups = None
-        vif = vif_info['id']
-        ports = [
-            self._expect_tenant(task, nic, vif, nics.binding_host(task, nic))
-            for nic in vifs.carriers(task.ports + task.portgroups).get(vif, [])
-        ]
-        left = _rpc_timeout() / 2 - (time.monotonic() - started)
-        timeout = min(runtime.settings_for(task.node).timeout, max(0, left))
-        try:
-            waits.in_place(task, stored.Phase.TENANT, ports[-1:], timeout)
-        except exception.NetworkError as exc:
-            if not waits.neutron_is_down(exc):
-                self._undo_attach(task, vif, len(ports))
-            raise
-
-    def vif_detach(self, task: Any, vif_id: str) -> None:
-        _refuse_while_parked(task.node)
-        super().vif_detach(task, vif_id)
-        release.check(task, [vif_id])
-
-    def _undo_attach(self, task: Any, vif: str, times: int) -> None:
-        with contextlib.suppress(exception.NetworkError):
-            # Ironic forgets a VIF before it unbinds it, and a VIF that
-            # cannot be unbound must stay on record.
-            neutron.unbind_neutron_port(vif, context=task.context)
-            for _ in range(times):
-                super().vif_detach(task, vif)
-
-    @abc.abstractmethod
-    def _tenant_nics(self, task: Any) -> list[Any]:
-        """The NICs whose VIFs the parent binds."""
-
-    def _expect_tenant(
-        self, task: Any, nic: Any, vif: str, host: str
-    ) -> rules.Expectation:
-        skip = self.tolerated | {rules.Cause.DISABLED}
-        return nics.expect(task, nic, vif, host, skip=skip)
-
-    def _unbind_vifs(self, task: Any, stock: Callable[[Any], object]) -> None:
-        stock(task)
-        release.check(task, list(vifs.carriers(self._tenant_nics(task))))
-
-    def _add_ports(
-        self,
-        task: Any,
-        phase: stored.Phase,
-        security_groups: Sequence[str] = (),
-    ) -> dict[str, str]:
-        network = getattr(self, f'get_{phase}_network_uuid')(task)
-        created, ports = boot_ports.create(
-            task, phase, network, list(security_groups), self.tolerated
+        return threshold.gate(
+            conductors.current(), task, needs.Phase.PROVISIONING
         )
-        try:
-            self._wait(task, phase, ports)
-        except exception.NetworkError as exc:
-            boot_ports.discard(task, phase, exc)
-            raise
-        return created
 
-    def _remove_ports(
-        self, task: Any, phase: stored.Phase, stock: Callable[[Any], object]
-    ) -> None:
-        port_ids = boot_ports.recorded(task, phase)
-        stock(task)
-        release.check(task, port_ids)
+    @base.deploy_step(priority=_AFTER_SWITCH)  # type: ignore[untyped-decorator]
+    @tenant_view.guarded
+    def wait_for_tenant_ports(self, task: _Task) -> str | None:
+        """Hold the deploy until the tenant's ports are ACTIVE."""
+        return threshold.gate(conductors.current(), task, needs.Phase.TENANT)
 
-    def _wait(
-        self,
-        task: Any,
-        phase: stored.Phase,
-        ports: Sequence[rules.Expectation],
-    ) -> None:
-        gate.forget(task.node)
-        if gate.put_off(task, phase, ports):
-            return
-        if not _cleaning_up_servicing(task.node):
-            waits.in_place(task, phase, ports)
-            return
-        timeout = runtime.settings_for(task.node).timeout
+    def remove_cleaning_network(self, task: _Task) -> None:
+        stock = super().remove_cleaning_network
+        self._remove_ports(task, needs.Phase.CLEANING, stock)
+
+    def remove_inspection_network(self, task: _Task) -> None:
+        stock = super().remove_inspection_network
+        self._remove_ports(task, needs.Phase.INSPECTION, stock)
+
+    def configure_tenant_networks(self, task: _Task) -> None:
+        stock = super().configure_tenant_networks
+        if not conditions.cleaning_up_servicing(task.node):
+            return self._bind_vifs(task, needs.Phase.TENANT, stock)
         try:
-            waits.in_place(task, phase, ports, min(timeout, _CLEAN_UP_TIMEOUT))
+            self._bind_vifs(task, needs.Phase.TENANT, stock, clean_up=True)
         except exception.NetworkError as exc:
             # Ironic keeps the first error, and only logs this one.
             telemetry.note(task.node, f'{exc}. The node is left off.')
             raise
 
+    def unconfigure_tenant_networks(self, task: _Task) -> None:
+        self._unbind_vifs(task, super().unconfigure_tenant_networks)
 
-def _refuse_while_parked(node: Any) -> None:
-    # Ironic would not unbind here, leaving the switch on the tenant's VLAN.
-    if resume.is_parked(node):
-        raise exception.NodeLocked(
-            f'Node {node.uuid} is waiting for its Neutron ports. Retry when '
-            'the deploy has gone on, or abort it.'
-        )
+    def vif_attach(self, task: _Task, vif_info: dict[str, Any]) -> None:
+        attach.refuse_while_parked(task, attaching=vif_info['id'])
+        stock = attach.Stock(super().vif_attach, super().vif_detach)
+        attach.attach(conductors.current(), task, vif_info, stock)
+
+    @tenant_view.guarded
+    def vif_detach(self, task: _Task, vif_id: str) -> None:
+        attach.refuse_while_parked(task)
+        super().vif_detach(task, vif_id)
+        leftovers.check(conductors.current(), task, [vif_id])
+
+    def bind_vif(self, task: _Task, vif: str) -> None:
+        """One try at Ironic's own binding of one VIF."""
+        view = vifs.narrow(task, vif, self.binds_members)
+        super().configure_tenant_networks(view)
+
+    @tenant_view.guarded
+    def _bind_vifs(
+        self,
+        task: _Task,
+        phase: needs.Phase,
+        stock: _Stock,
+        clean_up: bool = False,
+    ) -> None:
+        conductor = conductors.current()
+        settings = conductor.settings_for(task.node)
+        timeout = settings.timeout
+        waited_for = settings.mode is not conf.Mode.OFF
+        if not waited_for and task.node.network_interface == 'neutron':
+            # Only its deploy's gates keep it from stock's interface, and wait.
+            record.forget(task.node)
+            stock(task)
+            return
+        if clean_up:
+            timeout = min(timeout, holding.CLEAN_UP_TIMEOUT)
+        wanted = needs.needs(nics.describe(task), phase)
+        with holding.binding(conductor, task, phase, wanted, timeout) as hold:
+            if clean_up:
+                hold = dataclasses.replace(hold, retries=None)
+            clearing.clear(conductor, task, phase)
+            tried = vifs.bind(
+                conductor, task, stock, self.binds_members, waited_for
+            )
+        holding.bound(conductor, task, hold, tried)
+
+    @tenant_view.guarded
+    def _unbind_vifs(self, task: _Task, stock: _Stock) -> None:
+        record.forget(task.node)
+        removal.unbind_vifs(conductors.current(), task, stock)
+        leftovers.check(conductors.current(), task, vifs.attached(task))
+
+    @tenant_view.guarded
+    def _add_ports(
+        self,
+        task: _Task,
+        phase: needs.Phase,
+        security_groups: Sequence[str] = (),
+    ) -> dict[str, str]:
+        conductor = conductors.current()
+        lookup = getattr(self, f'get_{phase}_network_uuid')
+        network = _patiently(f'Looking the {phase} network up', lookup, task)
+        plan = boot_ports.plan(task, phase, network, list(security_groups))
+        wanted = needs.planned(nics.describe(task, plan.usable), phase)
+        with holding.binding(conductor, task, phase, wanted) as hold:
+            created = boot_ports.create(conductor, task, plan)
+        holding.bound(conductor, task, hold, created.tried, created)
+        return created.vifs
+
+    @tenant_view.guarded
+    def _remove_ports(
+        self, task: _Task, phase: needs.Phase, stock: _Stock
+    ) -> None:
+        record.forget(task.node)
+        port_ids = removal.recorded(task, phase)
+        removal.delete_ahead(conductors.current(), task, port_ids)
+        _patiently(f'Deleting the {phase} ports', stock, task)
+        leftovers.delete(conductors.current(), task, port_ids)
 
 
-def _cleaning_up_servicing(node: Any) -> bool:
-    # A servicing that ends well rebinds in SERVICING. So does Ironic's error
-    # handler at times, but then from inside an except block.
-    if node.provision_state == states.SERVICING:
-        return sys.exception() is not None
-    return node.provision_state in states.SERVICING_STATES
+def _patiently(what: str, stock: Callable[[_Task], _T], task: _Task) -> _T:
+    patience = patiences.Patience(conductors.current(), task)
+    return patience.call(what, lambda: stock(task))
 
 
-def _rpc_timeout() -> float:
-    """How long the API waits for the conductor's answer."""
-    timeout = None
-    if cfg.CONF.rpc_transport == 'json-rpc':
-        timeout = cfg.CONF.json_rpc.timeout
-    elif cfg.CONF.rpc_transport == 'oslo':
-        timeout = getattr(cfg.CONF, 'rpc_response_timeout', None)
-    return float(timeout or _DEFAULT_RPC_TIMEOUT)
+def _review_dhcp(
+    task: _Task, options: dhcp.Options
+) -> patches.DhcpReview | None:
+    if not isinstance(task.driver.network, SyncNetwork):
+        return None
+    return boot_options.review(conductors.current(), task, options)
+
+
+def _withhold_power(task: _Task, verb: str, caller: types.CodeType) -> bool:
+    return threshold.withhold_power(conductors.current(), task, verb, caller)
+
+
+def _powered_on(task: _Task) -> None:
+    timing.powered_on(conductors.current(), task)

@@ -5,15 +5,19 @@ by itself: it keeps a copy of what Ironic reads, and looks at that only once
 Ironic has accepted the request and its answer has been sent.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
 import itertools
 import json
 import re
-from typing import Any
-from wsgiref import types as wsgi
+from typing import TYPE_CHECKING, Any
 
-from ironic_neutron_sync.plugin import delivery
-from ironic_neutron_sync.plugin import seams
+from ironic_neutron_sync.plugin.compat import seams
+from ironic_neutron_sync.plugin.events import delivery
+
+if TYPE_CHECKING:  # Python 3.10 has no such module.
+    from wsgiref import types as wsgi
 
 #: Ports after this many in one request are left to polling.
 MAX_IDS = 1000
@@ -28,7 +32,7 @@ class EventsMiddleware:
     def __init__(self, app: wsgi.WSGIApplication) -> None:
         seams.verify()
         self._app = app
-        self._offer: Callable[[list[str]], None] = delivery.Courier().offer
+        self._offer: Callable[[list[str]], None] = delivery.Broadcaster().offer
 
     def __call__(
         self, environ: wsgi.WSGIEnvironment, start_response: wsgi.StartResponse

@@ -1,59 +1,92 @@
-"""Describe a node's NICs (Ironic's ports and portgroups) to the waiter."""
+"""Describe a task's node and NICs in the terms of ``needs``."""
 
-from typing import Any
+from collections.abc import Iterable
 
-from ironic import objects
-from ironic.common import exception
 from ironic.common import neutron
+from ironic.drivers.modules.network import flat
 
-from ironic_neutron_sync import explain
-from ironic_neutron_sync import rules
-from ironic_neutron_sync import stored
+from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.plugin.compat import protocols
 
 
-def vif_of(nic: Any) -> str | None:
+def describe(
+    task: protocols.Task, only: Iterable[protocols.Port] | None = None
+) -> needs.Node:
+    """The node with all its ports and portgroups, or with ``only`` some."""
+    node = task.node
+    nics = [_port(port) for port in (task.ports if only is None else only)]
+    if only is None:
+        nics += [_portgroup(task, group) for group in task.portgroups]
+    # A conductor that died has left its step, but a new deploy lists none yet.
+    listed = node.driver_internal_info.get('deploy_steps')
+    return needs.Node(
+        uuid=node.uuid,
+        nics=nics,
+        flat=isinstance(task.driver.network, flat.FlatNetwork),
+        boots_by_pxe=boots_by_pxe(task),
+        static_macs=needs.static_macs(node.network_data),
+        state=node.provision_state,
+        deploy_interface=node.get_interface('deploy'),
+        deploy_step=(node.deploy_step or {}).get('step') if listed else None,
+    )
+
+
+def vif_of(nic: protocols.Nic) -> str | None:
     """The tenant's Neutron port on a NIC."""
-    vif: str | None = nic.internal_info.get(stored.Phase.TENANT.vif_key)
+    vif: str | None = nic.internal_info.get(needs.Phase.TENANT.vif_key)
     return vif
 
 
-def members(task: Any, nic: Any) -> list[Any]:
-    """The physical ports behind a NIC."""
-    if isinstance(nic, objects.Portgroup):
-        return [port for port in task.ports if port.portgroup_id == nic.id]
-    return [nic]
+def members(
+    task: protocols.Task, group: protocols.Nic
+) -> list[protocols.Port]:
+    return [port for port in task.ports if port.portgroup_id == group.id]
 
 
-def binding_host(task: Any, nic: Any) -> str:
-    """The host that Ironic binds a NIC's Neutron port to, given its link."""
-    if neutron.is_smartnic_port(nic):
-        return str(nic.local_link_connection['hostname'])
-    return str(task.node.uuid)
+def smart_nic_host(port: protocols.Port) -> str | None:
+    """The host that Ironic binds a smart NIC's Neutron port to."""
+    if not neutron.is_smartnic_port(port):
+        return None
+    host: str | None = (port.local_link_connection or {}).get('hostname')
+    return host
 
 
-def boots_by_pxe(task: Any) -> bool:
+def boots_by_pxe(task: protocols.Task) -> bool:
     return 'pxe_boot' in task.driver.boot.capabilities
 
 
-def expect(
-    task: Any,
-    nic: Any,
-    port_id: str,
-    host: str,
-    need: rules.Need = rules.Need.REQUIRED,
-    skip: frozenset[rules.Cause] = frozenset(),
-) -> rules.Expectation:
-    try:
-        return rules.Expectation(
-            port_id, host, need=need, skip=skip, label=label(task, nic)
-        )
-    except ValueError as exc:
-        raise exception.NetworkError(f'Neutron {exc}') from None
+def label(nic: protocols.Nic, ports: Iterable[protocols.Port]) -> str:
+    """What an operator needs to find a NIC's cables."""
+    return explain.cabling(nic.address, _links(ports))
 
 
-def label(task: Any, nic: Any) -> str:
-    """What an operator needs to find a NIC's cable."""
-    return explain.cabling(
-        nic.address,
-        [port.local_link_connection or {} for port in members(task, nic)],
+def _links(ports: Iterable[protocols.Port]) -> list[protocols.Json]:
+    return [port.local_link_connection or {} for port in ports]
+
+
+def _port(port: protocols.Port) -> needs.Nic:
+    return needs.Nic(
+        uuid=port.uuid,
+        mac=port.address,
+        label=label(port, [port]),
+        vifs=needs.recorded_vifs(port.internal_info),
+        pxe_enabled=port.pxe_enabled,
+        in_portgroup=bool(port.portgroup_id),
+        smart_nic_host=smart_nic_host(port),
+        links=_links([port]),
+    )
+
+
+def _portgroup(task: protocols.Task, group: protocols.Nic) -> needs.Nic:
+    ports = members(task, group)
+    return needs.Nic(
+        uuid=group.uuid,
+        mac=group.address,
+        label=label(group, ports),
+        vifs=needs.recorded_vifs(group.internal_info),
+        pxe_enabled=any(port.pxe_enabled for port in ports),
+        in_portgroup=False,
+        smart_nic_host=None,
+        links=_links(ports),
     )

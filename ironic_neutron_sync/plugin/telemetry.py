@@ -3,21 +3,25 @@
 import dataclasses
 import functools
 import logging
-import time
 from typing import Any
 
-from ironic.common import metrics_utils
 from ironic.conductor import utils as conductor_utils
 from oslo_log import log
 
 from ironic_neutron_sync import releases
-from ironic_neutron_sync import rules
+from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import rules
+from ironic_neutron_sync.model import summary
+from ironic_neutron_sync.neutron import redaction
+from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.compat import seams
 
 LOG = log.getLogger(__name__)
 
 # ironic-prometheus-exporter drops what is outside Ironic's own prefixes.
 _PREFIX = 'ironic.drivers.modules.neutron_sync'
 _EVENT_TYPE = 'neutron-sync'
+_LONGEST = 8000
 
 
 @dataclasses.dataclass
@@ -40,11 +44,12 @@ class EventHint:
         return True
 
 
-hint = EventHint()
-
-
-def note(node: Any, text: str, level: int = logging.WARNING) -> None:
+def note(
+    node: protocols.Node, text: str, level: int = logging.WARNING
+) -> None:
     """One log line and one entry in node history."""
+    # It may quote one of Ironic's errors, with the SDK's URL in it.
+    text = explain.plain(redaction.redact(text), _LONGEST)
     LOG.log(
         level, 'Node %(node)s: %(text)s', {'node': node.uuid, 'text': text}
     )
@@ -54,22 +59,50 @@ def note(node: Any, text: str, level: int = logging.WARNING) -> None:
     )
 
 
-def failure(node: Any, text: str) -> None:
+def failure(node: protocols.Node, text: str) -> None:
     """One log line; Ironic puts the error that is raised into history."""
+    text = explain.plain(redaction.redact(text), _LONGEST)
     LOG.error('Node %(node)s: %(text)s', {'node': node.uuid, 'text': text})
 
 
-def wait_ended(phase: str, outcome: str, report: rules.Report) -> None:
-    metrics = _metrics()
-    metrics.send_timer(_name(f'wait_time.{phase}'), report.elapsed * 1000)
-    metrics.send_counter(_name(f'outcome.{outcome}'), 1)
-    if outcome != 'passed':
-        return
-    metrics.send_counter(_name(f'woken_by.{report.trigger}'), 1)
+def wait_ended(phase: str, report: rules.Report) -> None:
+    _time(f'wait_time.{phase}', report.elapsed)
+
+
+def hold_ended(node: protocols.Node, found: summary.Summary) -> None:
+    _record(node, found)
+    _metrics().send_counter(_name(f'outcome.{found.outcome}'), 1)
+    _time(f'hold_time.{found.phase}', found.total)
+    _time(f'bind_time.{found.phase}', found.bind)
+    if found.active is not None:
+        _time(f'active_time.{found.phase}', found.active)
+    proofs_held(found)
+
+
+def proofs_held(found: summary.Summary) -> None:
+    for proof, seconds in found.proofs.items():
+        _time(f'proof_time.{proof}', seconds)
+
+
+def powered_on(node: protocols.Node, found: summary.PowerOn) -> None:
+    _record(node, found)
+    _time(f'power_on_time.{found.phase}', found.seconds)
+
+
+def bound_again() -> None:
+    _metrics().send_counter(_name('bind_retries'), 1)
+
+
+def ovn_failed(reason: str) -> None:
+    _metrics().send_counter(_name('ovn_errors'), 1)
+
+
+def woken(trigger: rules.Trigger, hint: EventHint, now: float) -> None:
+    _metrics().send_counter(_name(f'woken_by.{trigger}'), 1)
     if (
-        report.trigger is rules.Trigger.POLL
-        and hint.due_after_poll(time.monotonic())
-        and releases.installed() >= releases.FIRST_WITH_MIDDLEWARE
+        trigger is rules.Trigger.POLL
+        and hint.due_after_poll(now)
+        and releases.installed().middleware
     ):
         LOG.warning(
             'Waits keep ending by polling, and no event from Neutron has '
@@ -87,10 +120,27 @@ def waits_in_progress(count: int) -> None:
     _metrics().send_gauge(_name('waits_in_progress'), count)
 
 
+def _record(
+    node: protocols.Node, entry: summary.Summary | summary.PowerOn
+) -> None:
+    text = summary.sentence(entry)
+    LOG.info('Node %(node)s: %(text)s', {'node': node.uuid, 'text': text})
+    conductor_utils.node_history_record(
+        node,
+        event=summary.event(entry),
+        event_type=summary.EVENT_TYPE,
+        error=False,
+    )
+
+
+def _time(name: str, seconds: float) -> None:
+    _metrics().send_timer(_name(name), seconds * 1000)
+
+
 def _name(name: str) -> Any:
     return _metrics().get_metric_name(name)
 
 
 @functools.cache
 def _metrics() -> Any:
-    return metrics_utils.get_metrics_logger(_PREFIX)
+    return seams.metrics_logger(_PREFIX)

@@ -1,7 +1,6 @@
 ---
 prelude: >
-    The first release. Ironic 39, 35 and 32 power a node on only once Neutron
-    reports its ports ACTIVE.
+    Ironic powers a node on only once Neutron reports its ports ACTIVE.
 features:
   - |
     The ``neutron-sync`` and ``flat-sync`` network interfaces wait for a

@@ -4,14 +4,20 @@ from typing import Any
 
 import pytest
 
-from ironic_neutron_sync import lab as labs
+from tests import lab as labs
+
+
+def _settings(**fields: Any) -> labs.Settings:
+    """Unpaced, unless a test says otherwise: a paced deploy takes minutes."""
+    fields['ironic'] = labs.merged(labs.UNPACED, fields.get('ironic', {}))
+    return labs.Settings(**fields)
 
 
 @pytest.fixture(scope='session')
 def session_lab(
     tmp_path_factory: pytest.TempPathFactory,
 ) -> Iterator[labs.Lab]:
-    settings = labs.Settings(directory=tmp_path_factory.mktemp('lab'))
+    settings = _settings(directory=tmp_path_factory.mktemp('lab'))
     with labs.Lab(settings) as running:
         yield running
 
@@ -31,7 +37,7 @@ def _factory(
 
         def start(**fields: Any) -> labs.Lab:
             fields.setdefault('directory', directories.mktemp('lab'))
-            return stack.enter_context(labs.Lab(labs.Settings(**fields)))
+            return stack.enter_context(labs.Lab(_settings(**fields)))
 
         yield start
 
@@ -60,6 +66,6 @@ def new_lab(
 
     def build(**fields: Any) -> labs.Lab:
         directory = tmp_path_factory.mktemp('lab')
-        return labs.Lab(labs.Settings(directory=directory, **fields))
+        return labs.Lab(_settings(directory=directory, **fields))
 
     return build

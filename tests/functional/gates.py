@@ -5,11 +5,16 @@ import dataclasses
 import json
 import sqlite3
 
-from ironic_neutron_sync import lab as labs
+from tests import lab as labs
 
 WAITING = 'wait call-back'
 READER = 'ironic-neutron-sync'
 BOTH = ['provisioning', 'tenant']
+#: A BMC that forgets its boot device in a minute rules parking out for a
+#: cleaning, an inspection or a ramdisk deploy.
+IN_PLACE = {'ipmi_disable_boot_timeout': False}
+ONE_TRY = {'neutron_sync_bind_retries': 0}
+_INCIDENTAL = ('Waiting until', 'Sending an empty update', 'were not checked')
 
 
 def step(phase):
@@ -35,7 +40,7 @@ class Parked:
 def await_parking(node, phase):
     record = node.wait_for(WAITING, step=step(phase))
     stored = record.driver_internal_info['neutron_sync']
-    return Parked(node, stored, stored['ports'][0]['id'])
+    return Parked(node, stored, stored['bindings'][0]['port'])
 
 
 def park(lab, phase, **fields):
@@ -66,18 +71,32 @@ def failure(lab, node, phase):
 
 
 def notes(node):
+    """Without the one that every boot over a VIF has."""
     return [
         entry['event']
         for entry in node.history()
         if entry['event_type'] == 'neutron-sync'
+        and 'the ports existed before' not in entry['event']
     ]
 
 
+def outcomes(node):
+    """The notes, without those that a slow machine adds."""
+    return [note for note in notes(node) if not is_incidental(note)]
+
+
+def is_incidental(text):
+    return any(words in text for words in _INCIDENTAL)
+
+
 def reads(lab, port):
+    """The plugin's reads of a port's status."""
     return [
         request
         for request in lab.journal.records('request', method='GET')
-        if READER in request['user_agent'] and port in request['query']
+        if READER in request['user_agent']
+        and port in request['query']
+        and 'fields=ip_allocation' not in request['query']
     ]
 
 
@@ -85,6 +104,18 @@ def await_reads(lab, port, more=2):
     """Two more reads: the second shows that the first decided nothing."""
     wanted = len(reads(lab, port)) + more
     lab.wait_until(lambda: len(reads(lab, port)) >= wanted, 'more reads')
+
+
+def reload(lab):
+    """Ironic answers SIGHUP by replacing its worker process."""
+
+    def starts():
+        return lab.ironic.log.read_text().count('Successfully started conduc')
+
+    before = starts()
+    lab.ironic.sighup()
+    lab.wait_until(lambda: starts() > before, 'the reload')
+    lab.ironic.start()
 
 
 def event(port, **fields):

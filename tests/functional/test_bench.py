@@ -1,4 +1,4 @@
-"""The benchmark still runs on the real services. No figure is judged."""
+"""The benchmark still runs on the real services. No timing is judged."""
 
 import json
 import subprocess
@@ -7,21 +7,39 @@ import sys
 COMMAND = 'from ironic_neutron_sync.cli import main; exit(main.main())'
 
 
-def test_a_quick_run_measures_and_reports(tmp_path):
-    only = ['--only', 'generic-switch', '--only', 'waiter-alone']
+def quick_run(directory, *names):
+    only = [f'--only={name}' for name in names]
     done = subprocess.run(
         [sys.executable, '-c', COMMAND, 'bench', '--quick', '-fjson', *only],
-        cwd=tmp_path,
+        cwd=directory,
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    # Two stages and the file written, with no library's warning among them.
-    assert len(done.stderr.splitlines()) == 3, done.stderr
+    # The stages and the file written, with no library's warning among them.
+    assert len(done.stderr.splitlines()) == len(names) + 1, done.stderr
     assert all(row['Ours'] for row in json.loads(done.stdout))
-    data = json.loads((tmp_path / 'bench-results/bench.json').read_text())
-    samples = data['measures']['generic-switch']['samples']
+    data = json.loads((directory / 'bench-results/bench.json').read_text())
+    return data['measures']
+
+
+def test_a_quick_run_measures_and_reports(tmp_path):
+    measures = quick_run(
+        tmp_path, 'generic-switch', 'waiter-alone', 'commands'
+    )
+    samples = measures['generic-switch']['samples']
     for (boot,) in samples.values():
         assert 0 < boot['to_last_bind'] < boot['to_last_active']
         assert boot['to_last_active'] < boot['to_power_on']
     assert set(samples) == {'stock', 'ours'}
+
+
+def test_more_cleanings_than_workers_wait_where_stock_is_refused(tmp_path):
+    measure = quick_run(tmp_path, 'parked-cleanings')['parked-cleanings']
+    assert [row for row in measure['rows'] if row['met'] is False] == []
+    samples = measure['samples']
+    assert samples['ours']['resumed'] > samples['pool']
+    stock = samples['stock']
+    assert stock['refused']
+    assert stock['locks'] == stock['waiting'] > 0
+    assert stock['workers'] > 0

@@ -2,8 +2,10 @@
 
 import re
 
-from ironic_neutron_sync.lab.chaos import __main__ as command
-from ironic_neutron_sync.lab.chaos import plan
+from tests.lab.chaos import __main__ as command
+from tests.lab.chaos import plan
+
+DEPLOYS = 6
 
 
 def counts(output, label):
@@ -11,16 +13,29 @@ def counts(output, label):
     return [int(number) for number in re.findall(r'\d+', row)]
 
 
-def test_a_short_run_hits_parked_nodes_and_finds_no_violation(
+def test_a_short_run_meets_every_fault_and_finds_no_violation(
     tmp_path, capsys
 ):
-    status = command.main(['--deploys', '12', '--directory', str(tmp_path)])
+    status = command.main(
+        ['--deploys', str(DEPLOYS), '--directory', str(tmp_path)]
+    )
     output = capsys.readouterr().out
     assert status == 0, output
-    assert counts(output, 'all') == [12]
-    assert counts(output, 'deployed')[0] >= len(plan.Outage)
-    for outage in plan.Outage:
-        times, on_parked_nodes, _ = counts(output, outage)
-        assert times == on_parked_nodes == 1
-    for noise in ('repeated', 'invented for a port being wired'):
-        assert counts(output, noise)[0] > 0
+    assert counts(output, 'deploy')[0] == DEPLOYS
+    for kind in plan.Kind:
+        _, done, repeated, *_ = counts(output, kind)
+        assert done + repeated > 0, output
+    struck = [counts(output, outage) for outage in plan.Outage]
+    assert [times for times, _, _ in struck] == [1] * len(plan.Outage)
+    assert sum(parked for _, _, parked in struck) > 0
+    for fault in (
+        'switch attempts: raise',
+        'Neutron requests: answer lost',
+        'Neutron requests: not served',
+        'repeated',
+        'invented for a port being wired',
+    ):
+        assert counts(output, fault)[0] > 0
+    (planted,) = counts(output, 'leftovers planted')
+    assert counts(output, 'repairs')[0] >= planted > 0
+    assert counts(output, 'ports that had to stay')[0] > 0

@@ -8,6 +8,7 @@ import requests
 
 from tests import command
 from tests.functional import cli_helpers as helpers
+from tests.functional import gates
 
 # Turns off stock Ironic's wait, which looks at a port once in ten seconds.
 STOCK = {
@@ -24,7 +25,9 @@ def cli(lab):
 @pytest.mark.every_release
 def test_status_shows_parked_nodes_and_waits_in_place(lab, cli):
     parked, idle = lab.enroll(), lab.enroll(state='enroll')
-    ramdisk = lab.enroll(deploy_interface='ramdisk')
+    ramdisk = lab.enroll(
+        deploy_interface='ramdisk', driver_info=gates.IN_PLACE
+    )
     cleaned = lab.enroll(state='manageable')
     rescued, _ = helpers.active(lab)
     phases = {
@@ -43,6 +46,7 @@ def test_status_shows_parked_nodes_and_waits_in_place(lab, cli):
     rescued.provision('rescue', rescue_password='secret')
     ports = {n: helpers.await_binding(lab, n, p) for n, p in phases.items()}
     parked.wait_for('wait call-back', step='wait_for_provisioning_ports')
+    cleaned.wait_for('clean wait')
 
     result = cli('status')
     rows = {row['Node']: row for row in result.rows}
@@ -54,7 +58,7 @@ def test_status_shows_parked_nodes_and_waits_in_place(lab, cli):
         assert node.links[0] in row['Link']
         assert 'still DOWN' in row['Cause']
         assert row['Waited'] >= 0
-        assert (row['Left'] is not None) == (node is parked)
+        assert row['Left'] > 0
 
     with lab.faults.fail_port_reads():
         result = cli('status', parked.id.upper(), idle.name)
@@ -72,6 +76,13 @@ def test_status_shows_parked_nodes_and_waits_in_place(lab, cli):
     parked.wait_for('active')
     cleaned.wait_for('manageable')
     rescued.wait_for('rescue')
+    ramdisk.wait_for('active')
+
+    # Ironic's releases differ in how they list a history.
+    counted = cli('report', '--by', 'phase').column('Name', 'Holds')
+    assert set(phases.values()) <= set(counted)
+    facts = cli('explain', parked.name).column('Field', 'Value')
+    assert (facts['Phase'], facts['Verdict']) == ('tenant', 'wired')
 
 
 def test_wait_ends_when_the_nodes_port_is_active(lab, cli):
@@ -80,6 +91,7 @@ def test_wait_ends_when_the_nodes_port_is_active(lab, cli):
     assert cli('wait', '--node', node.name).code == 1
     lab.switch.hold(node)
     node.start_deploy()
+    helpers.await_binding(lab, node, 'tenant')
     waiting = ('wait', '--node', node.name, '-f', 'json')
     with command.start(helpers.env_of(lab), *waiting) as process:
         assert vif in process.stderr.readline()
@@ -200,6 +212,21 @@ def test_adopt_moves_what_it_may_and_only_when_told(lab, cli):
     assert overridden.get().instance_info['network_interface'] == 'neutron'
 
 
+@pytest.mark.every_release
+def test_adopt_takes_a_group_a_shard_and_a_class(lab, cli):
+    fields = {'conductor_group': '', 'shard': 'East', 'resource_class': 'a.b'}
+    both = lab.enroll(state='enroll', **STOCK, **fields)
+    other = lab.enroll(state='enroll', **STOCK, **fields | {'shard': 'West'})
+    filters = '--conductor-group=', '--shard=east', '--resource-class=A.B'
+    for flags, interface in ([], 'neutron-sync'), (['--revert'], 'neutron'):
+        result = cli('adopt', '--apply', *filters, *flags)
+        assert result.column('Node', 'Result') == {both.name: 'moved'}
+        assert (standing(both)[0], standing(other)[0]) == (
+            interface,
+            'neutron',
+        )
+
+
 def test_adopt_skips_a_busy_node(lab, cli):
     node = lab.enroll()
     node.attach_vif()
@@ -247,7 +274,7 @@ def test_a_rerun_ends_the_maintenance_of_a_killed_adopt(lab, cli, last):
 )
 def test_an_unknown_node_is_named(cli, args):
     result = cli(*args, 'nœud 7')
-    assert (result.code, result.out) == (2, '')
+    assert (result.code, result.rows) == (2, [])
     assert result.err.startswith('Ironic has no node "nœud 7"')
 
 
@@ -265,7 +292,7 @@ def test_a_wrong_url_names_the_service(lab, args, service):
         urls = {'Ironic': lab.ironic_url, 'Neutron': lab.neutron_url}
         env = command.standalone(*(urls | {service: dead}).values())
         result = command.run(env, *args)
-    assert (result.code, result.out) == (3, '')
+    assert (result.code, result.rows) == (3, [])
     assert f'{service} could not be read' in result.err
     assert dead.removeprefix('http://') in result.err
 

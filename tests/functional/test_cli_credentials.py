@@ -1,13 +1,21 @@
 """The commands against real Keystone and the default policies."""
 
 import json
+import pathlib
+import re
+import textwrap
+import time
 
+from keystoneauth1 import exceptions
+from keystoneauth1 import loading
+from oslo_config import cfg
 import pytest
 
 from tests import command
 from tests.functional import cli_helpers as helpers
 
 WRONG = 'not-the-password'
+EVENTS = pathlib.Path(__file__).parents[2] / 'doc/source/admin/events.rst'
 
 
 @pytest.fixture(scope='module')
@@ -49,7 +57,7 @@ def assert_no_secret(lab, result):
 def test_a_wrong_password_is_named_as_such(cli, deployed, name):
     extra = {'adopt': ['--all'], 'wait': [deployed[1]]}.get(name, [])
     result = cli('wrong', name, *extra)
-    assert (result.code, result.out) == (3, '')
+    assert (result.code, result.rows) == (3, [])
     assert 'were refused' in result.err
 
 
@@ -67,7 +75,7 @@ def test_os_variables_work_too(lab, deployed):
 
 def test_a_system_admin_needs_a_second_cloud_for_neutron(cli, deployed):
     result = cli('admin', 'audit')
-    assert (result.code, result.out) == (3, '')
+    assert (result.code, result.rows) == (3, [])
     assert '--neutron-cloud' in result.err
     result = cli('admin', 'audit', '--neutron-cloud', 'ironic')
     assert (result.code, result.rows) == (0, [])
@@ -80,22 +88,142 @@ def test_a_project_is_told_that_it_sees_no_node(cli, deployed):
     assert (result.code, 'system-scoped' in result.err) == (3, True)
 
 
+def test_a_scope_left_over_from_an_openrc_is_named(cli):
+    result = cli('admin', 'status', '--os-project-name', 'service')
+    assert (result.code, 'more than one scope' in result.err) == (3, True)
+
+
+def ini(section, options):
+    lines = [f'{name} = {value}' for name, value in (options or {}).items()]
+    return '\n'.join([f'[{section}]', *lines, ''])
+
+
+def complaints(lab, *args):
+    result = helpers.check(lab, '--debug', *args)
+    assert_no_secret(lab, result)
+    found = {row['Check']: row for row in result.rows if row['Remedy']}
+    assert result.code == any(r['Result'] == 'fail' for r in found.values())
+    return found
+
+
 def check(lab, tmp_path, ironic=None, notifier=None):
     args = []
     for flag, base, section, options in (
         ('--config-file', lab.ironic_conf, 'neutron', ironic),
         ('--neutron-config-file', lab.neutron_conf, 'ironic', notifier),
     ):
-        lines = [f'{k} = {v}' for k, v in (options or {}).items()]
-        (tmp_path / section).write_text('\n'.join([f'[{section}]', *lines]))
+        (tmp_path / section).write_text(ini(section, options))
         args += [flag, base.path, flag, tmp_path / section]
-    result = helpers.check(lab, '--debug', *args)
-    assert_no_secret(lab, result)
-    return {row['Check']: row for row in result.rows if row['Remedy']}
+    return complaints(lab, *args)
 
 
-def test_check_passes_the_right_credentials(lab, deployed, tmp_path):
-    assert check(lab, tmp_path) == {}
+def test_check_passes_the_right_credentials_and_leaves_nothing(
+    lab, deployed, tmp_path
+):
+    def inventory():
+        network = lab.cloud.network
+        return {x.id for x in (*network.ports(), *network.security_groups())}
+
+    # A project in which Neutron has yet to make a default security group.
+    lab.keystone.admin.create_project('fresh', domain_id='default')
+    lab.keystone.add_user('fresh', 'fresh', ['admin', 'service'])
+    before, since = inventory(), time.time()
+    assert check(lab, tmp_path, lab.keystone.credentials('fresh')) == {}
+    assert inventory() == before
+    assert not lab.journal.records('bind', since=since)
+
+
+def test_check_fails_an_admin_whose_binds_neutron_refuses(
+    lab, deployed, tmp_path
+):
+    lab.keystone.add_user('only-admin', 'service', ['admin'])
+    network = lab.keystone.connect_as('only-admin').network
+    refusal = network.put(
+        f'/ports/{deployed[1]}', json={'port': {'binding:profile': {}}}
+    )
+    assert refusal.status_code == 403
+    found = check(lab, tmp_path, lab.keystone.credentials('only-admin'))
+    assert list(found) == ['binding']
+    assert found['binding']['Result'] == 'fail'
+    assert 'the service role' in found['binding']['Remedy']
+
+
+def test_check_looks_for_the_networks_and_files(lab, deployed, tmp_path):
+    group = lab.cloud.network.create_security_group(name='boot').id
+    network = lab.networks['tenant']
+    options = {
+        'provisioning_network': '',
+        'cleaning_network': 'claening',
+        'rescuing_network': network,
+        'rescuing_network_security_groups': f'{group},{network}',
+        'cafile': tmp_path / 'absent.pem',
+    }
+    (path := tmp_path / 'more.conf').write_text(ini('neutron', options))
+    files = '--config-file', lab.ironic_conf.path, '--config-file', path
+    rows = [row for row in helpers.check(lab, *files).rows if row['Remedy']]
+    assert [(row['Result'], row['Detail'].split()[0]) for row in rows] == [
+        ('fail', '[neutron]cafile'),
+        ('warn', '[neutron]provisioning_network'),
+        ('fail', '[neutron]cleaning_network'),
+        ('fail', '[neutron]rescuing_network_security_groups'),
+    ]
+
+
+def notifier_of_the_manual(lab):
+    block = re.search(
+        r'code-block:: ini\n\n(.*?)\n\n', EVENTS.read_text(), re.S
+    )
+    return (
+        textwrap.dedent(block[1])
+        .replace('https://keystone.example.com/v3', lab.keystone.url)
+        .replace('= neutron', '= notifier')
+        .replace('...', lab.keystone.password)
+    )
+
+
+def log_in_as_the_agent(path):
+    """networking-baremetal's agent loads [ironic] of the files it is given."""
+    config = cfg.ConfigOpts()
+    loading.register_auth_conf_options(config, 'ironic')
+    loading.register_session_conf_options(config, 'ironic')
+    config(['--config-file', str(path)])
+    auth = loading.load_auth_from_conf_options(config, 'ironic')
+    session = loading.load_session_from_conf_options(config, 'ironic')
+    session.session.trust_env = False
+    return auth.get_access(session)
+
+
+def test_the_manuals_notifier_leaves_the_agent_its_project(
+    lab, deployed, tmp_path
+):
+    shared, own = tmp_path / 'neutron.conf', tmp_path / 'notifier.ini'
+    project = {'auth_type': 'password'} | lab.keystone.credentials('ironic')
+    shared.write_text(ini('ironic', project))
+    own.write_text(notifier_of_the_manual(lab))
+    files = '--config-file', lab.ironic_conf.path
+    files += '--neutron-config-file', shared
+    assert complaints(lab, *files, '--neutron-config-file', own) == {}
+    assert log_in_as_the_agent(shared).project_name == 'service'
+
+    added = {'enable_notifications': True, 'system_scope': 'all'}
+    shared.write_text(ini('ironic', project | added))
+    with pytest.raises(exceptions.AuthorizationFailure):
+        log_in_as_the_agent(shared)
+    row = complaints(lab, *files)['notifier']
+    assert 'both system_scope and project_name' in row['Detail']
+
+
+def test_check_follows_auth_section(lab, deployed, tmp_path):
+    login = {'auth_type': 'password'} | lab.keystone.credentials('notifier')
+    (path := tmp_path / 'neutron.conf').write_text(
+        ini('ironic', {'enable_notifications': True, 'auth_section': 'nova'})
+        + ini('nova', login)
+    )
+    (more := tmp_path / 'more.conf').write_text(
+        ini('neutron', {'auth_section': 'service_catalog', 'password': WRONG})
+    )
+    files = '--config-file', lab.ironic_conf.path, '--config-file', more
+    assert complaints(lab, *files, '--neutron-config-file', path) == {}
 
 
 def test_check_fails_wrong_passwords(lab, tmp_path):
@@ -115,4 +243,5 @@ def test_check_fails_users_that_lack_a_role_or_scope(lab, tmp_path):
         lab.keystone.credentials('ironic') | {'system_scope': ''},
     )
     assert 'hides the binding' in found['neutron']['Detail']
+    assert 'the service role' in found['binding']['Detail']
     assert 'system_scope' in found['notifier']['Remedy']

@@ -1,6 +1,7 @@
 """An operator's way from a stock cloud to the plugin, and back."""
 
 from tests.functional import cli_helpers as helpers
+from tests.functional import gates
 
 PLUGIN = {
     'DEFAULT': {'enabled_network_interfaces': 'neutron-sync,neutron,flat'},
@@ -33,7 +34,7 @@ def test_a_stock_cloud_is_switched_over_and_back(make_lab):
 
     lab.ironic_conf.update(PLUGIN)
     assert helpers.check(lab, *files).code == 0
-    lab.ironic.restart()
+    gate_with_the_option(lab, cli, files)
     assert cli('adopt', '--all', '--apply').code == 0
     assert {n.get().network_interface for n in nodes} == {'neutron-sync'}
 
@@ -52,7 +53,7 @@ def test_a_stock_cloud_is_switched_over_and_back(make_lab):
     bad.wait_for('deploy failed')
     assert f'Tenant port {vif}' in cli('status', bad.name).err
     assert not lab.early_power_ons()
-    assert cli('audit').code == 0
+    assert cli('audit').column('Port', 'Problem') == {vif: 'missing'}
 
     result = cli('adopt', '--revert', '--all', '--include-active', '--apply')
     assert result.code == 0
@@ -67,6 +68,45 @@ def test_a_stock_cloud_is_switched_over_and_back(make_lab):
         )
     good.undeploy()
     bad.undeploy()
+
+
+def gate_with_the_option(lab, cli, files):
+    """The commands see stock nodes wait, parked and in place."""
+    lab.ironic_conf.update({'neutron_sync': {'gate_stock_interfaces': True}})
+    result = helpers.check(lab, *files)
+    assert 'Add flat-sync' in result.column('Check', 'Remedy')['gating']
+    enabled = 'neutron-sync,flat-sync,neutron,flat'
+    lab.ironic_conf.update(
+        {'DEFAULT': {'enabled_network_interfaces': enabled}}
+    )
+    result = helpers.check(lab, *files)
+    assert (result.code, 'adopt' in result.out) == (0, False)
+    lab.ironic.restart()
+
+    parked = lab.enroll(network_interface='neutron')
+    in_place = lab.enroll(
+        network_interface='neutron',
+        deploy_interface='ramdisk',
+        driver_info=gates.IN_PLACE,
+    )
+    for node in parked, in_place:
+        node.attach_vif()
+        lab.switch.hold(node)
+        node.start_deploy()
+    ports = {
+        parked.name: gates.await_parking(parked, 'provisioning').port,
+        in_place.name: helpers.await_binding(lab, in_place, 'tenant'),
+    }
+    assert cli('status').column('Node', 'Port') == ports
+    late = cli('wait', '--node', parked.name, '--timeout', '0')
+    assert late.column('Port', 'State') == {ports[parked.name]: 'pending'}
+    assert cli('audit').code == 0
+    lab.switch.release()
+    for node in parked, in_place:
+        assert node.wait_for('active').network_interface == 'neutron'
+        node.undeploy()
+    lab.ironic_conf.update({'neutron_sync': {'gate_stock_interfaces': None}})
+    lab.ironic.restart()
 
 
 def hide_the_package(lab):

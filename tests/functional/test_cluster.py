@@ -4,12 +4,10 @@ import uuid
 
 import pytest
 
-from ironic_neutron_sync.lab import cluster
 from tests.functional import clusters
 from tests.functional import gates
-
-# The API goes on sending to a conductor that is frozen or dead.
-NEVER_OFFLINE = {'conductor': {'heartbeat_timeout': 3600}}
+from tests.functional import stalls
+from tests.lab import cluster
 
 
 @pytest.fixture(
@@ -20,7 +18,7 @@ NEVER_OFFLINE = {'conductor': {'heartbeat_timeout': 3600}}
     ],
 )
 def lab(request, new_lab):
-    options = clusters.NO_POLLING | NEVER_OFFLINE
+    options = clusters.NO_POLLING | clusters.NEVER_OFFLINE
     with new_lab(conductors=2, ironic=options, **request.param) as running:
         yield running
 
@@ -31,6 +29,7 @@ def assert_woken_by_event(node, phase, conductor):
     assert opening['conductor'] == conductor.host
 
 
+@stalls.repeated_after_a_timeout
 def test_an_event_reaches_the_conductor_that_waits_for_it(lab):
     placed = {
         clusters.enroll_on(lab, conductor): conductor
@@ -60,6 +59,7 @@ def test_a_frozen_conductor_holds_up_nobody_and_catches_up(lab, index):
     frozen, well = (lab.cluster.conductors[i] for i in (index, 1 - index))
     late, prompt = (clusters.enroll_on(lab, each) for each in (frozen, well))
     behind, _ = clusters.park(lab, (late, 'tenant'), (prompt, 'tenant'))
+    clusters.await_calm(behind)
     lab.cluster.freeze(frozen)
     try:
         post_a_burst(lab)
@@ -94,6 +94,7 @@ def test_a_dead_conductor_holds_up_nobody_and_hears_events_once_back(lab):
     lab.wait_until(
         lambda: gates.reads(lab, behind.port) != before, 'the adoption'
     )
+    clusters.await_calm(behind)
     lab.switch.release(late)
     clusters.assert_deployed_once(lab, late)
     assert_woken_by_event(prompt, 'tenant', well)
@@ -104,7 +105,6 @@ def test_a_conductor_without_the_plugin_is_sent_nothing(lab):
     stock = lab.cluster.add(plugin=False)
     ours = lab.cluster.conductors[0]
     node = clusters.enroll_on(lab, ours)
-    clusters.park(lab, (node, 'tenant'))
     other = clusters.enroll_on(
         lab,
         stock,
@@ -112,6 +112,7 @@ def test_a_conductor_without_the_plugin_is_sent_nothing(lab):
         network_interface='flat',
         deploy_interface='ramdisk',
     )
+    clusters.park(lab, (node, 'tenant'))
     lab.switch.release(node)
     clusters.assert_deployed_once(lab, node)
     assert_woken_by_event(node, 'tenant', ours)

@@ -18,7 +18,7 @@ def test_a_direct_deploy_waits_unlocked_at_both_gates(lab, driver):
         parked = gates.await_parking(node, phase)
         lab.switch.release(node.nics[0], network=phase)
         gates.await_reads(lab, parked.port, more=3)
-        assert node.get().reservation is None
+        gates.await_parking(node, phase)
         gates.assert_not_booted(lab, node, phase)
         lab.switch.release(node.nics[1], network=phase)
     record = node.wait_for('active')
@@ -29,15 +29,15 @@ def test_a_direct_deploy_waits_unlocked_at_both_gates(lab, driver):
     ran = [r['step'] for r in lab.journal.records('agent', node=node)]
     assert [step for step in ran if step] == ['write_image', 'lab_in_band']
     assert [
-        note.split(' after ')[0][:31] for note in gates.notes(node)[1::2]
+        note.split(' after ')[0][:31] for note in gates.outcomes(node)
     ] == [
         '2 of 2 provisioning ports ready',
         '2 of 2 tenant ports ready',
     ]
 
 
-def test_a_ramdisk_deploy_waits_in_place(lab):
-    node = lab.enroll(deploy_interface='ramdisk')
+def test_a_ramdisk_deploy_that_cannot_be_parked_waits_in_place(lab):
+    node = lab.enroll(deploy_interface='ramdisk', driver_info=gates.IN_PLACE)
     vif = node.attach_vif()
     lab.switch.hold(node)
     node.start_deploy()
@@ -101,7 +101,7 @@ def test_a_tenant_port_that_is_disabled_is_skipped_with_a_note(lab):
     vif = node.attach_vif(node.create_vif(is_admin_state_up=False))
     lab.switch.set(node, 'never')
     node.deploy()
-    (note,) = gates.notes(node)
+    (note,) = gates.outcomes(node)
     assert vif in note
     assert 'administratively down' in note
 

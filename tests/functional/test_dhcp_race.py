@@ -2,9 +2,9 @@
 
 import pytest
 
-from ironic_neutron_sync import lab as labs
-from ironic_neutron_sync.lab.dhcp import tier
+from tests import lab as labs
 from tests.functional import wiring
+from tests.lab.dhcp import tier
 
 BOOTS = 20
 RELOAD_DELAY = 3
@@ -45,7 +45,7 @@ def offers(lab, interface):
         wiring.stop_in_cleaning(lab, cleaned)
     for deployed, cleaned in zip(deploying, cleaning, strict=True):
         deployed.wait_for('wait call-back', step='deploy', timeout=600)
-        cleaned.wait_for('clean wait', timeout=600)
+        wiring.await_boot(lab, cleaned, 'clean wait', timeout=600)
     return [offer(lab, node) for node in deploying + cleaning]
 
 

@@ -6,7 +6,7 @@ import uuid
 
 import psutil
 
-from ironic_neutron_sync.lab import site
+from ironic_neutron_sync.lab.services import site
 from tests.functional import gates
 
 JSON = 'application/json'

@@ -3,10 +3,14 @@
 import openstack.exceptions
 import pytest
 
-from ironic_neutron_sync import lab as labs
+from tests import lab as labs
 from tests.functional import gates
+from tests.functional import stalls
+from tests.functional import wiring
 
 BRIEF = {'neutron_sync_timeout': '3'}
+# For a node whose earlier, healthy phase has to pass within it too.
+SHORT = {'neutron_sync_timeout': '15'}
 
 
 def ports_on(lab, node, network):
@@ -19,17 +23,20 @@ def ports_on(lab, node, network):
 
 @pytest.mark.every_release
 @pytest.mark.parametrize('phase', gates.BOTH)
+@stalls.repeated_after_a_timeout
 def test_each_fault_fails_the_deploy_with_the_node_off(lab, phase):
     expected = {
         gates.start(lab, phase, 'refuse'): (
             'failed to bind after',
+            'Tried 4 times',
             "Check the port's local_link_connection and physical_network",
         ),
         gates.start(lab, phase, 'error'): (
             'went to ERROR after',
+            'Tried 4 times',
             'Check the switch',
         ),
-        gates.start(lab, phase, 'never', driver_info=BRIEF): (
+        gates.start(lab, phase, 'never', driver_info=SHORT): (
             'was still DOWN after',
             "(vif_type other, driver lab-switch). Check the log of the port's",
         ),
@@ -48,13 +55,16 @@ def test_each_fault_fails_the_deploy_with_the_node_off(lab, phase):
 
 
 def test_a_failed_tenant_binding_needs_no_event_and_one_read(lab):
-    node = lab.enroll(deploy_interface='ramdisk')
-    vif = node.attach_vif()
-    lab.switch.set(node, 'refuse')
-    node.start_deploy()
-    assert 'failed to bind' in gates.failure(lab, node, 'tenant')
-    assert len(gates.reads(lab, vif)) == 1
-    assert lab.journal.records('event', port=vif) == []
+    def one_read_is_enough():
+        node = wiring.deployable(lab, driver_info=gates.ONE_TRY)
+        (vif,) = wiring.vifs(lab, node)
+        lab.switch.set(node, 'refuse')
+        node.start_deploy()
+        assert 'failed to bind' in gates.failure(lab, node, 'tenant')
+        assert lab.journal.records('event', port=vif) == []
+        return len(gates.reads(lab, vif)) == 1
+
+    assert stalls.at_best(one_read_is_enough)
 
 
 def test_the_deploy_fails_when_both_provisioning_ports_do(lab):
@@ -83,18 +93,37 @@ def test_a_node_can_be_deployed_again_after_a_failure(lab):
     [
         ({'status': 503}, 'Neutron could not be read (HTTP 503'),
         ({'status': 429}, 'Neutron could not be read (HTTP 429'),
-        ({'hang': True}, 'Neutron could not be read (no answer within 10 s)'),
+        ({'hang': True}, 'Neutron could not be read (no answer within '),
         ({'status': 403}, 'The credentials for Neutron were refused'),
     ],
 )
+@stalls.repeated_after_a_timeout
 def test_an_outage_past_the_deadline_is_blamed_on_neutron(lab, fault, words):
     node = lab.enroll(deploy_interface='ramdisk', driver_info=BRIEF)
     node.attach_vif()
+    # The first request is the search for stale bindings.
+    ours = {'path': '/v2.0/ports', 'user_agent': gates.READER, 'skip': 1}
+    lab.faults.add(labs.Fault(**ours, **fault))
+    node.start_deploy()
+    assert words in gates.failure(lab, node, 'tenant')
+
+
+@pytest.mark.parametrize(
+    ('fault', 'words'),
+    [({'status': 503}, 'HTTP 503'), ({'hang': True}, 'no answer within')],
+)
+def test_nothing_is_bound_while_stale_bindings_cannot_be_listed(
+    lab, fault, words
+):
+    node = wiring.deployable(lab, driver_info=BRIEF)
     lab.faults.add(
         labs.Fault(path='/v2.0/ports', user_agent=gates.READER, **fault)
     )
     node.start_deploy()
-    assert words in gates.failure(lab, node, 'tenant')
+    error = gates.failure(lab, node, 'tenant')
+    assert 'may be on another network' in error
+    assert words in error
+    assert lab.journal.records('port', node=node, vif_type='other') == []
 
 
 @pytest.mark.every_release

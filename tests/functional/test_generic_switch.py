@@ -4,7 +4,10 @@ import time
 
 import pytest
 
-from ironic_neutron_sync import lab as labs
+from ironic_neutron_sync.lab.hardware import generic_devices
+from tests import lab as labs
+from tests.functional import gates
+from tests.functional import stalls
 from tests.functional import wiring
 
 CONCURRENCY = 2
@@ -49,6 +52,8 @@ def test_a_deploy_wires_its_ports_a_few_at_a_time(lab):
     written, *_ = lab.journal.records('agent', node=node, step='write_image')
     binds = lab.journal.records('request', method='PUT', since=written.time)
     assert most_at_once(binds) == CONCURRENCY
+    deletions = lab.journal.records('request', method='DELETE', since=since)
+    assert most_at_once(deletions) == CONCURRENCY
     wiring.assert_no_boot_port_is_left(lab, node)
 
 
@@ -63,29 +68,82 @@ def test_a_nic_on_an_unknown_switch_fails_the_deploy(lab):
     wiring.assert_no_boot_port_is_left(lab, node)
 
 
+def plugs(lab, node):
+    """Whether each attempt to plug the node's NIC worked."""
+    attempts = lab.journal.records('device', link=node.links[0], action='plug')
+    return [not attempt['failed'] for attempt in attempts]
+
+
+def deploy_with_drops(lab, *, skip, times, **fields):
+    """A deploy's first plug is the boot port's, and the next the VIF's."""
+    node = wiring.deployable(lab, deploy_interface='direct', **fields)
+    devices = generic_devices.Devices(lab.site.root)
+    devices.fail_plugs(node, skip=skip, times=times)
+    node.start_deploy()
+    return node
+
+
+@pytest.mark.every_release
+@stalls.repeated_after_a_timeout
+def test_dropped_sessions_cost_a_try_each_and_not_the_deploy(lab):
+    cases = {
+        deploy_with_drops(lab, skip=skip, times=times): (skip, times)
+        for skip in (0, 1)
+        for times in (1, 3)
+    }
+    for node, (skip, times) in cases.items():
+        assert node.wait_for('active').last_error is None
+        assert gates.boots(lab, node) == gates.BOTH
+        assert plugs(lab, node) == (
+            [True] * skip + [False] * times + [True] * (2 - skip)
+        )
+        assert wiring.failed_tries(node) == [(n + 1, 4) for n in range(times)]
+        wiring.assert_no_boot_port_is_left(lab, node)
+
+
+@stalls.repeated_after_a_timeout
+def test_a_dead_switch_gets_the_tries_allowed_and_no_more(lab):
+    cases = {
+        deploy_with_drops(lab, skip=skip, times=None, driver_info=info): (
+            skip,
+            tries,
+        )
+        for skip in (0, 1)
+        for tries, info in ((4, {}), (1, gates.ONE_TRY))
+    }
+    for node, (skip, tries) in cases.items():
+        error = gates.failure(lab, node, gates.BOTH[skip])
+        assert plugs(lab, node) == [True] * skip + [False] * tries
+        assert f'MAC {node.nics[0].mac}, switch {node.links[0]}' in error
+        assert 'HTTP 500' in error
+        assert ('Tried 4 times' in error) == (tries == 4)
+        wiring.assert_no_boot_port_is_left(lab, node)
+
+
 def test_a_flat_vif_is_declined_and_skipped(lab):
     node = wiring.active(lab, network_interface='flat-sync')
     assert wiring.notes(node, 'failed to bind')
 
 
-def assert_made_and_removed(lab, node):
-    error = node.wait_for('deploy failed').last_error
-    assert f'no answer within {NEUTRON_TIMEOUT} s' in error
-    first, *_, last = lab.journal.records(
-        'port', node=node, network='provisioning'
+def assert_deployed_on_one_boot_port(lab, node):
+    assert node.wait_for('active').last_error is None
+    assert gates.boots(lab, node) == gates.BOTH
+    made = lab.journal.records(
+        'port', node=node, network='provisioning', change='create'
     )
-    assert (first['change'], last['change']) == ('create', 'delete')
+    assert len(made) == 1
     wiring.assert_no_boot_port_is_left(lab, node)
 
 
-def test_a_port_whose_answer_comes_too_late_is_removed(lab):
+def test_a_port_whose_answer_comes_too_late_is_found_and_used(lab):
     node = wiring.deployable(lab, deploy_interface='direct')
     with lab.faults.delay_port_posts(4 * NEUTRON_TIMEOUT):
         node.start_deploy()
-        assert_made_and_removed(lab, node)
+        assert_deployed_on_one_boot_port(lab, node)
+    assert wiring.notes(node, f'no answer within {NEUTRON_TIMEOUT} s')
 
 
-def test_a_port_that_is_made_after_its_request_timed_out_is_removed(lab):
+def test_a_port_that_is_made_after_its_request_timed_out_is_not_doubled(lab):
     node = wiring.deployable(lab, deploy_interface='direct')
     with lab.faults.add(labs.Fault(stall=True, method='POST')):
         node.start_deploy()
@@ -93,4 +151,23 @@ def test_a_port_that_is_made_after_its_request_timed_out_is_removed(lab):
             lambda: wiring.reads(lab, f'device_id={node}'),
             'a search for the port, in vain',
         )
-    assert_made_and_removed(lab, node)
+    assert_deployed_on_one_boot_port(lab, node)
+
+
+def test_a_port_that_is_made_after_the_deploy_gave_up_is_removed(lab):
+    node = wiring.deployable(
+        lab, deploy_interface='direct', driver_info={'neutron_sync_timeout': 1}
+    )
+    with lab.faults.add(labs.Fault(stall=True, method='POST')):
+        node.start_deploy()
+        node.wait_until(
+            lambda: wiring.reads(lab, f'device_id={node}'),
+            'a search for the port, in vain',
+        )
+    error = node.wait_for('deploy failed').last_error
+    assert f'no answer within {NEUTRON_TIMEOUT} s' in error
+    first, *_, last = lab.journal.records(
+        'port', node=node, network='provisioning'
+    )
+    assert (first['change'], last['change']) == ('create', 'delete')
+    wiring.assert_no_boot_port_is_left(lab, node)

@@ -2,26 +2,29 @@
 
 import contextlib
 import datetime
+import time
 import uuid
 
 import pytest
 
-from ironic_neutron_sync import lab as labs
-from ironic_neutron_sync.lab import site
+from ironic_neutron_sync.lab.services import site
+from tests import lab as labs
 from tests.functional import clusters
 from tests.functional import gates
+from tests.functional import stalls
+from tests.functional import wiring
 
 LOG_RPC = {
     'DEFAULT': {'default_log_levels': 'ironic.common.json_rpc.server=DEBUG'},
     'json_rpc': {'debug_log_request_id_only': False},
 }
-# Long enough to park a node and take its credentials away first.
-SHORT = {'neutron_sync_timeout': 15}
+# Long enough to park a node and change Keystone's roles on a busy machine.
+SHORT = {'neutron_sync_timeout': 30}
 
 
 @pytest.fixture(scope='module')
 def lab(make_module_lab):
-    options = clusters.NO_POLLING | LOG_RPC
+    options = clusters.NO_POLLING | clusters.NEVER_OFFLINE | LOG_RPC
     return make_module_lab(keystone=True, conductors=1, ironic=options)
 
 
@@ -45,6 +48,7 @@ def revoke_tokens(lab, user):
     lab.wait_until(lambda: clusters.now() > until, 'the revocation')
 
 
+@stalls.repeated_after_a_timeout
 def test_the_system_scoped_notifier_wakes_a_gate(lab):
     parked = park(lab)
     finish(lab, parked)
@@ -86,6 +90,7 @@ def test_a_refused_post_is_answered_as_stock_does_and_causes_nothing(lab):
     tokens = [None, 'made-up', *(token_of(lab, u) for u in ('member', 'lab'))]
     with stock_api(lab):
         stock = [post(lab, token, parked.port, forged) for token in tokens]
+    clusters.await_calm(parked)
     reads = gates.reads(lab, parked.port)
 
     ours = [post(lab, token, parked.port, forged) for token in tokens]
@@ -100,14 +105,50 @@ def test_a_refused_post_is_answered_as_stock_does_and_causes_nothing(lab):
     finish(lab, parked)
 
 
-def test_a_users_token_is_neither_stored_nor_needed(lab):
-    member = lab.keystone.connect_as('member')
-    token, project = member.auth_token, member.current_project_id
+def owned_by(lab, user, **fields):
     # Ironic looks its networks up with the user's token.
     for network in lab.networks.values():
         lab.cloud.network.update_network(network, is_shared=True)
-    node = lab.enroll(owner=project)
-    node.attach_vif(node.create_vif(project_id=project))
+    node = lab.enroll(owner=user.current_project_id, **fields)
+    node.attach_vif(node.create_vif(project_id=user.current_project_id))
+    return node
+
+
+@pytest.mark.every_release
+@stalls.repeated_after_a_timeout
+def test_a_members_undeploy_removes_the_port_of_a_booting_ramdisk(lab):
+    member = lab.keystone.connect_as('member')
+    # Stock Ironic 39 fails a member's deploy: it makes the boot port with the
+    # service's token, and then binds it with the member's.
+    stock = ['neutron'] if lab.ironic_release == 35 else []
+    nodes = [
+        owned_by(lab, member, network_interface=name)
+        for name in (*stock, 'neutron-sync')
+    ]
+
+    def ask(verb, state, step=None):
+        for node in nodes:
+            member.baremetal.set_node_provision_state(node.id, verb)
+        for node in nodes:
+            node.wait_for(state, step=step)
+
+    for node in nodes:
+        lab.machine(node).pause_agent()
+    ask('active', gates.WAITING, 'deploy')
+    ask('deleted', 'available')
+    for node in nodes:
+        assert wiring.boot_ports(lab, node) == []
+        node.attach_vif()
+        node.start_deploy()
+    for node in nodes:
+        node.wait_for(gates.WAITING, step='deploy')
+        assert gates.boots(lab, node) == ['provisioning'] * 2
+
+
+def test_a_users_token_is_neither_stored_nor_needed(lab):
+    member = lab.keystone.connect_as('member')
+    token = member.auth_token
+    node = owned_by(lab, member)
     lab.switch.hold(node, network='provisioning')
     member.baremetal.set_node_provision_state(node.id, 'active')
     parked = gates.await_parking(node, 'provisioning')
@@ -121,12 +162,19 @@ def test_a_users_token_is_neither_stored_nor_needed(lab):
     finish(lab, parked)
 
 
+@stalls.repeated_after_a_timeout
 def test_a_token_that_is_revoked_mid_wait_is_renewed(lab):
     parked = park(lab)
+    since = time.time()
     revoke_tokens(lab, 'ironic')
     finish(lab, parked)
-    statuses = [read['status'] for read in gates.reads(lab, parked.port)]
-    assert statuses[-2:] == [401, 200]
+    # On a busy host a nudge may come first, or a second read follow.
+    refused, *later = (
+        request['status']
+        for request in lab.journal.records('request', since=since)
+        if gates.READER in request['user_agent']
+    )
+    assert (refused, set(later)) == (401, {200})
 
 
 @contextlib.contextmanager
@@ -164,6 +212,7 @@ def test_a_token_that_expires_mid_wait_is_renewed(lab):
         finish(lab, parked)
 
 
+@stalls.repeated_after_a_timeout
 def test_a_lasting_403_fails_the_wait_and_names_the_credentials(lab):
     forbidden = labs.Fault(status=403, method='GET', user_agent=gates.READER)
     parked = park(lab, 'provisioning', driver_info=SHORT)
@@ -173,6 +222,7 @@ def test_a_lasting_403_fails_the_wait_and_names_the_credentials(lab):
     assert 'The credentials for Neutron were refused (HTTP 403' in error
 
 
+@stalls.repeated_after_a_timeout
 def test_a_disabled_user_fails_the_wait_and_names_the_credentials(lab):
     parked = park(lab, 'provisioning', driver_info=SHORT)
     lab.keystone.set_enabled('ironic', False)
@@ -185,6 +235,7 @@ def test_a_disabled_user_fails_the_wait_and_names_the_credentials(lab):
     assert lab.keystone.password not in error
 
 
+@stalls.repeated_after_a_timeout
 def test_hidden_bindings_fail_the_wait_and_name_the_missing_role(lab):
     parked = park(lab, 'provisioning', driver_info=SHORT)
     lab.keystone.grant('ironic', 'member')

@@ -5,19 +5,26 @@ import signal
 import subprocess
 import sys
 
+import openstack.exceptions
 import pytest
 import requests
 
-from ironic_neutron_sync import lab as labs
 from ironic_neutron_sync.lab import waiting
+from tests import lab as labs
 
 # Turns off stock Ironic's wait, which looks at a port once in ten seconds.
 NO_WAIT = {'fail_on_binding_failure': False}
 
 
 @pytest.fixture(scope='module')
-def stock(make_module_lab):
-    return make_module_lab(plugin=False)
+def stock(new_lab):
+    """At its end, even a service that was added late must be gone."""
+    with new_lab(plugin=False) as lab:
+        lab.site.service('late', 'sleep', 'infinity').start()
+        yield lab
+    waiting.until(
+        lambda: not processes_in(lab.site.root), 'the services to end'
+    )
 
 
 def steps_run(lab, node):
@@ -25,14 +32,34 @@ def steps_run(lab, node):
     return [record['step'] for record in records if record['step']]
 
 
+def binding(lab, node):
+    link = lab.cloud.baremetal.get_port(node.nics[0].id).local_link_connection
+    return {
+        'binding_host_id': node.id,
+        'binding_vnic_type': 'baremetal',
+        'binding_profile': {'local_link_information': [link]},
+    }
+
+
 def bind(lab, node):
     """Bind a new port to a node's first NIC, as Ironic would."""
-    link = lab.cloud.baremetal.get_port(node.nics[0].id).local_link_connection
-    return node.create_vif(
-        binding_host_id=node.id,
-        binding_vnic_type='baremetal',
-        binding_profile={'local_link_information': [link]},
-    )
+    return node.create_vif(**binding(lab, node))
+
+
+def nudge(lab, port):
+    answer = lab.cloud.network.put(f'/ports/{port}', json={'port': {}})
+    assert answer.status_code == 200
+    return answer.json()['port']
+
+
+def await_status(lab, port, status):
+    return lab.wait_until(
+        lambda: lab.journal.records('port', port=port, status=status), status
+    )[-1]
+
+
+def flakes(lab, node):
+    return [r['flake'] for r in lab.journal.records('attempt', node=node)]
 
 
 @pytest.mark.parametrize('driver', ['ipmi', 'redfish'])
@@ -112,18 +139,84 @@ def test_a_hold_outlasts_a_restart_of_neutron(stock):
     )
 
 
-def test_a_restarted_neutron_records_the_ports_that_are_active(stock):
+def test_a_restarted_neutron_records_what_the_journal_missed(stock):
     node = stock.enroll(state='enroll')
     port = bind(stock, node)
-    node.wait_until(
-        lambda: stock.journal.records('port', port=port, status='ACTIVE'),
-        'ACTIVE',
-    )
+    active = await_status(stock, port, 'ACTIVE')
     stock.neutron.kill()
+    for behind in (port, 'deleted'):
+        data = {**active.data, 'status': 'DOWN'}
+        stock.journal.write('port', node=node.id, port=behind, **data)
     stock.neutron.start()
     (found,) = stock.journal.records('port', port=port, change='found')
     assert (found.node, found['network']) == (node.id, 'tenant')
     assert (found['status'], found['links']) == ('ACTIVE', node.links)
+    assert stock.journal.records('port', port='deleted', change='delete')
+
+
+def test_a_failing_switch_leaves_no_port_of_a_create(stock):
+    node = stock.enroll(state='enroll')
+    stock.switch.flake(node, 'raise')
+    with pytest.raises(openstack.exceptions.HttpException, match='500'):
+        bind(stock, node)
+    assert not list(stock.cloud.network.ports(binding_host_id=node.id))
+    await_status(stock, bind(stock, node), 'ACTIVE')
+
+
+def test_a_failing_switch_fails_only_the_first_put(stock):
+    node = stock.enroll(state='enroll')
+    port = node.create_vif()
+    stock.switch.flake(node, 'raise', times=2)
+    with pytest.raises(openstack.exceptions.HttpException, match='500'):
+        stock.cloud.network.update_port(port, **binding(stock, node))
+    left = nudge(stock, port)
+    assert (left['status'], left['binding:vif_type']) == ('DOWN', 'other')
+    nudge(stock, port)
+    await_status(stock, port, 'ACTIVE')
+    assert flakes(stock, node) == ['raise', 'raise', None]
+
+
+@pytest.mark.parametrize('kind', ['refuse', 'lose'])
+def test_any_put_frees_a_refused_or_forgotten_port(stock, kind):
+    node = stock.enroll(state='enroll')
+    stock.switch.flake(node, kind)
+    port = bind(stock, node)
+    # The switch works in order, so it is done with the first port by then.
+    await_status(stock, bind(stock, stock.enroll(state='enroll')), 'ACTIVE')
+    assert stock.cloud.network.get_port(port).status == 'DOWN'
+    nudge(stock, port)
+    await_status(stock, port, 'ACTIVE')
+    assert flakes(stock, node) == [kind, None]
+
+
+def test_a_streak_of_flakes_can_be_capped(stock):
+    node = stock.enroll(state='enroll')
+    stock.switch.flake(node, 'error', times=None, in_a_row=2)
+    for status in ('ERROR', 'ERROR', 'ACTIVE', 'ERROR'):
+        await_status(stock, bind(stock, node), status)
+
+
+@pytest.mark.parametrize(
+    ('fault', 'made'), [('drop_requests', 1), ('lose_answers', 2)]
+)
+def test_neutron_hangs_up_before_or_after_its_work(stock, fault, made):
+    url = f'{stock.neutron_url}/v2.0/ports'
+    port = {'network_id': stock.networks['tenant'], 'name': fault}
+    body = {'port': port | {'project_id': 'lab'}}
+    with getattr(stock.faults, fault)('POST'):
+        with pytest.raises(requests.ConnectionError):
+            requests.post(url, json=body, timeout=60)
+        assert requests.post(url, json=body, timeout=60).status_code == 201
+    assert len(list(stock.cloud.network.ports(name=fault))) == made
+
+
+def test_the_judge_sees_a_port_of_another_network(stock):
+    node = stock.enroll(state='enroll')
+    port = bind(stock, node)
+    stock.machine(node).set_power('on')
+    (boot,) = stock.power_ons(node)
+    assert [each.port for each in boot.bound_elsewhere('cleaning')] == [port]
+    assert not boot.bound_elsewhere('tenant')
 
 
 def test_a_fault_hits_only_the_chosen_request(stock):

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from ironic_neutron_sync import lab as labs
-from ironic_neutron_sync.lab import enrolment
+from ironic_neutron_sync.lab.hardware import enrolment
+from tests import lab as labs
 from tests.functional import wiring
 
 PXE = labs.Nic()
@@ -22,7 +22,7 @@ def test_a_portgroup_is_one_wait_that_its_slowest_link_decides(lab):
     parked = node.wait_for('wait call-back', step='wait_for_tenant_ports')
     (waiting,) = wiring.notes(node, f'tenant port {vif}')
     assert all(link in waiting for link in node.links)
-    assert len(parked.driver_internal_info['neutron_sync']['ports']) == 1
+    assert len(parked.driver_internal_info['neutron_sync']['bindings']) == 1
     lab.switch.release(node.nics[1])
     node.wait_for('active')
     assert wiring.networks_booted(lab, node) == ['provisioning', 'tenant']
@@ -45,7 +45,7 @@ def test_the_boot_waits_for_the_slowest_pxe_nic(lab):
     node = wiring.manageable(lab, [PXE, PXE, NO_PXE])
     with wiring.late(lab, node, 'cleaning', node.nics[1]):
         wiring.stop_in_cleaning(lab, node)
-    node.wait_for('clean wait')
+    wiring.await_boot(lab, node, 'clean wait')
     (boot,) = lab.power_ons(node)
     assert {(port['mac'], port['status']) for port in boot.ports} == {
         (nic.mac, 'ACTIVE') for nic in node.nics[:2]
@@ -73,7 +73,7 @@ def test_virtual_media_waits_for_a_nic_without_pxe(lab):
     node = with_virtual_media(lab, [NO_PXE])
     with wiring.late(lab, node, 'inspection'):
         wiring.inspect(node)
-    node.wait_for('inspect wait')
+    wiring.await_boot(lab, node, 'inspect wait')
     assert wiring.networks_booted(lab, node) == ['inspection']
     assert lab.machine(node).boot_device == 'cd'
     (port,) = wiring.boot_ports(lab, node)
@@ -136,11 +136,6 @@ def with_a_running_agent(lab):
     return node
 
 
-def steps_run(lab, node, since):
-    records = lab.journal.records('agent', node=node, since=since)
-    return [record for record in records if record['step']]
-
-
 def test_a_fast_track_deploy_writes_nothing_before_its_port_is_active(lab):
     node = with_a_running_agent(lab)
     since = time.time()
@@ -150,7 +145,7 @@ def test_a_fast_track_deploy_writes_nothing_before_its_port_is_active(lab):
     ready, *_ = lab.journal.records(
         'port', node=node, network='provisioning', status='ACTIVE'
     )
-    assert steps_run(lab, node, since)[0].time > ready.time
+    assert wiring.steps_run(lab, node, since)[0].time > ready.time
     assert wiring.networks_booted(lab, node, since) == ['tenant']
 
 
@@ -160,7 +155,7 @@ def test_a_fast_track_deploy_fails_on_a_failed_port(lab):
     lab.switch.set(node, 'refuse')
     node.start_deploy()
     assert 'failed to bind' in node.wait_for('deploy failed').last_error
-    assert steps_run(lab, node, since) == []
+    assert wiring.steps_run(lab, node, since) == []
     wiring.assert_no_boot_port_is_left(lab, node)
 
 

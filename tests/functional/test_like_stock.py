@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from ironic_neutron_sync import lab as labs
-from ironic_neutron_sync.lab import enrolment
-from ironic_neutron_sync.lab import nodes
+from ironic_neutron_sync.lab.hardware import enrolment
+from ironic_neutron_sync.lab.hardware import nodes
+from tests import lab as labs
 from tests.functional import wiring
 
 PXE = labs.Nic()
@@ -87,7 +87,7 @@ def cleaning_ports(lab, nics, **fields):
     for node in pair:
         wiring.stop_in_cleaning(lab, node)
     for node in pair:
-        node.wait_for('clean wait')
+        wiring.await_boot(lab, node, 'clean wait')
     stock, ours = (describe(lab, node) for node in pair)
     assert ours == stock
     assert not wiring.notes(pair[1], 'DHCP readiness')

@@ -1,12 +1,16 @@
 """Start-up, reloading and metrics."""
 
+import datetime
 import re
 
 import pytest
 
-from ironic_neutron_sync.lab import site
 from ironic_neutron_sync.lab import waiting
+from ironic_neutron_sync.lab.services import site
 from tests.functional import gates
+from tests.functional import monitoring
+from tests.functional import parkable
+from tests.functional import stalls
 
 
 @pytest.fixture(scope='module')
@@ -16,56 +20,45 @@ def exported(tmp_path_factory):
 
 @pytest.fixture(scope='module')
 def lab(make_module_lab, exported):
-    return make_module_lab(
-        ironic={
-            'metrics': {'backend': 'collector'},
-            'sensor_data': {
-                'send_sensor_data': True,
-                'enable_for_nodes': False,
-                'interval': 1,
-            },
-            'oslo_messaging_notifications': {
-                'driver': 'prometheus_exporter',
-                'transport_url': 'fake://',
-                'location': exported,
-            },
-        }
-    )
+    return make_module_lab(ironic=monitoring.exporting_to(exported))
 
 
 @pytest.fixture
 def reload(lab):
-    def starts():
-        return lab.ironic.log.read_text().count('Successfully started conduc')
-
     def reload(**options):
-        """Ironic answers SIGHUP by replacing its worker process."""
         lab.ironic_conf.update({'neutron_sync': options})
-        before = starts()
-        lab.ironic.sighup()
-        lab.wait_until(lambda: starts() > before, 'the reload')
-        lab.ironic.start()
+        gates.reload(lab)
 
     yield reload
     reload(**dict.fromkeys(lab.ironic_conf.options['neutron_sync']))
 
 
 def ramdisk_deploy(lab, outcome):
-    return gates.start(lab, 'tenant', outcome, deploy_interface='ramdisk')
+    return gates.start(
+        lab,
+        'tenant',
+        outcome,
+        deploy_interface='ramdisk',
+        driver_info=gates.ONE_TRY,
+    )
+
+
+def metrics(exported):
+    text = ''.join(f.read_text() for f in exported.glob('*.metrics'))
+    found = re.findall(r'^ironic_neutron_sync_(\w+){.*} (.+)', text, re.M)
+    return {name: float(value) for name, value in found}
 
 
 def test_the_metrics_reach_the_prometheus_exporter(lab, exported):
     ramdisk_deploy(lab, 'refuse').wait_for('deploy failed')
     passing, held = (gates.park(lab, 'provisioning') for _ in range(2))
     with lab.faults.fail_port_reads():
-        gates.await_reads(lab, held.port)
+        lab.wait_until(
+            lambda: sum(r['faulted'] for r in gates.reads(lab, held.port)) > 1,
+            'two failed reads',
+        )
     lab.switch.release(passing.node)
     passing.node.wait_for('active')
-
-    def metrics():
-        text = ''.join(f.read_text() for f in exported.glob('*.metrics'))
-        found = re.findall(r'^ironic_neutron_sync_(\w+){.*} (.+)', text, re.M)
-        return {name: float(value) for name, value in found}
 
     expected = {
         'outcome_passed': 2,
@@ -74,46 +67,83 @@ def test_the_metrics_reach_the_prometheus_exporter(lab, exported):
         'wait_time_tenant_call_count': 2,
         'waits_in_progress': 1,
     }
-    lab.wait_until(lambda: expected.items() <= metrics().items(), 'metrics')
-    final = metrics()
+
+    def complete():
+        # The exporter may be rewriting the file, or be between two counters.
+        found = metrics(exported)
+        woken = sum(v for k, v in found.items() if k.startswith('woken_by_'))
+        return expected.items() <= found.items() and woken == 2 and found
+
+    final = lab.wait_until(complete, 'metrics')
     assert final['neutron_errors'] >= 2
     assert final['wait_time_provisioning_time'] > 0
-    assert sum(v for k, v in final.items() if k.startswith('woken_by_')) == 2
     held.node.undeploy()
 
 
-def test_an_outcome_has_one_log_line_and_one_history_entry(lab):
+@pytest.fixture
+def absent_ovn(lab):
+    def restart_with(address):
+        names = 'ovn_nb_connection', 'ovn_sb_connection'
+        lab.ironic_conf.update({'neutron_sync': dict.fromkeys(names, address)})
+        lab.ironic.restart()  # SIGHUP does not change these.
+
+    restart_with(f'unix:{lab.site.root}/no-ovn')
+    yield
+    restart_with(None)
+
+
+def test_so_do_failed_reads_of_ovn(lab, exported, absent_ovn):
+    node = gates.park(lab, 'provisioning').node
+    lab.wait_until(lambda: metrics(exported).get('ovn_errors'), 'the metric')
+    node.undeploy()
+
+
+def test_each_fact_has_one_log_line_and_one_history_entry(lab):
     passed, failed = (ramdisk_deploy(lab, how) for how in ('active', 'error'))
     passed.wait_for('active')
     failed.wait_for('deploy failed')
     log = lab.ironic.log.read_text().splitlines()
     for node, words in ((passed, 'ports ready'), (failed, 'went to ERROR')):
-        (line,) = (
+        ours = [
             line
             for line in log
             if ' ironic_neutron_sync.' in line and node.id in line
-        )
-        assert words in line
-        assert sum(words in entry['event'] for entry in node.history()) == 1
+            if not gates.is_incidental(line)
+        ]
+        expected = ['DHCP readiness', 'hold ended as', words]
+        expected += ['Powered on'] * (node is passed)
+        assert len(ours) == len(expected), ours
+        for line, text in zip(ours, expected, strict=True):
+            assert text in line
+            assert sum(text in entry['event'] for entry in node.history()) == 1
 
 
+@stalls.repeated_after_a_timeout
 def test_the_options_change_on_sighup(lab, reload):
-    reload(mode='Warn', timeout=4, poll_interval=3600)
+    reload(mode='Warn', timeout=15, poll_interval=3600)
     node = lab.enroll(deploy_interface='ramdisk')
     vif = node.attach_vif()
     lab.switch.set(node, 'never')
     node.deploy()
-    (note,) = gates.notes(node)
+    parking, note = gates.notes(node)
     assert 'was still DOWN' in note
     assert note.endswith('Going on, as the mode is warn.')
-    assert len(gates.reads(lab, vif)) == 2
+    until = re.match(r'Waiting until (.+) UTC', parking)[1]
+    deadline = datetime.datetime.fromisoformat(f'{until}+00:00').timestamp()
+    # No poll. The last read is made again if it has aged before the lock.
+    first, second, *_ = gates.reads(lab, vif)
+    assert first.time < deadline <= second.time
 
 
-def test_switching_the_mode_off_lets_a_parked_node_go(lab, reload):
-    node = gates.park(lab, 'tenant').node
+def test_switching_the_mode_off_lets_parked_nodes_go(lab, reload):
+    ends = {gates.park(lab, 'tenant').node: 'active'}
+    ends |= {each.node: each.operation.done for each in parkable.park(lab)}
     reload(mode='off')
-    node.wait_for('active')
-    assert gates.notes(node)[-1] == 'No longer waiting, as the mode is off.'
+    for node, state in ends.items():
+        assert node.wait_for(state).last_error is None
+        assert (
+            gates.notes(node)[-1] == 'No longer waiting, as the mode is off.'
+        )
 
 
 def test_a_bad_value_stops_start_up_and_is_named(lab):

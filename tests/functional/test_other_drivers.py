@@ -4,17 +4,18 @@ Ansible's playbooks and Anaconda's installer run on the machine, so they are
 simulated: the first by ``true``, the second by posting its last heartbeat.
 """
 
-import pathlib
 import re
-import shutil
+import uuid
 
 import openstack.exceptions
 import pytest
 
-from ironic_neutron_sync.lab import nodes
+from ironic_neutron_sync.lab.hardware import enrolment
+from ironic_neutron_sync.lab.hardware import nodes
+from tests.functional import cli_helpers
 from tests.functional import gates
+from tests.functional import third_party
 
-HERE = pathlib.Path(__file__).parent
 ENTRY_POINTS = """\
 [ironic.hardware.types]
 acme = acme:Acme
@@ -28,21 +29,15 @@ TEMPLATE = 'token {{ ks_options.agent_token }} {{ ks_options.heartbeat_url }}'
 
 @pytest.fixture(scope='module')
 def lab(make_module_lab, tmp_path_factory):
-    package = tmp_path_factory.mktemp('acme')
-    shutil.copy(HERE / 'acme.py', package)
-    shutil.copy(HERE / '../../doc/source/examples/custom_step.py', package)
-    info = package / 'acme-1.dist-info'
-    info.mkdir()
-    (info / 'METADATA').write_text('Name: acme\nVersion: 1\n')
-    (info / 'entry_points.txt').write_text(ENTRY_POINTS)
     interfaces = {
         'enabled_hardware_types': 'ipmi,redfish,acme',
         'enabled_boot_interfaces': 'ipxe,acme',
         'enabled_deploy_interfaces': 'direct,ramdisk,ansible,anaconda',
         'enabled_vendor_interfaces': 'no-vendor,acme',
     }
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv('PYTHONPATH', str(package))
+    with third_party.installed(
+        tmp_path_factory, 'acme', 'custom_step', ENTRY_POINTS
+    ):
         yield make_module_lab(
             ironic={
                 'DEFAULT': interfaces,
@@ -54,6 +49,13 @@ def lab(make_module_lab, tmp_path_factory):
                 },
             }
         )
+
+
+def enroll_acme(lab, driver_info=None, **fields):
+    """The lab does not know that this hardware type speaks IPMI."""
+    node = str(uuid.uuid4())
+    info = enrolment.ipmi_info(node, 0) | (driver_info or {})
+    return lab.enroll(driver='acme', uuid=node, driver_info=info, **fields)
 
 
 def boot_port(lab, node, network):
@@ -91,7 +93,7 @@ def test_without_its_gate_the_provisioning_hook_waits_in_place(lab):
 
 
 def test_other_dhcp_options_than_those_sent_are_written_and_noted(lab):
-    node = lab.enroll(driver='acme', boot_interface='acme')
+    node = enroll_acme(lab, boot_interface='acme')
     node.attach_vif()
     lab.machine(node).pause_agent()
     node.start_deploy()
@@ -104,8 +106,8 @@ def test_other_dhcp_options_than_those_sent_are_written_and_noted(lab):
 
 @pytest.mark.parametrize('outcome', ['held', 'error'])
 def test_the_documented_step_waits_on_a_stock_interface(lab, outcome):
-    node = lab.enroll(
-        driver='acme',
+    node = enroll_acme(
+        lab,
         vendor_interface='acme',
         deploy_interface='ramdisk',
         network_interface='neutron',
@@ -172,8 +174,15 @@ def test_anaconda_waits_in_place_twice(lab, outcome):
     node.start_deploy()
     port = boot_port(lab, node, 'provisioning')
     assert_held_in_place(lab, node, port, 'provisioning')
+    cli = cli_helpers.runner(lab)
+    assert cli('status', node.name).column('Port', 'Phase') == {
+        port: 'provisioning'
+    }
+    waiting = ('wait', '--node', node.name, '--timeout', '0')
+    assert cli(*waiting).column('Port', 'State') == {port: 'pending'}
     lab.switch.release(node, network='provisioning')
     node.wait_for(gates.WAITING, step='deploy')
+    assert cli(*waiting).column('Port', 'State') == {port: 'ready'}
 
     kickstart = (lab.site.root / 'http' / node.id / 'ks.cfg').read_text()
     heartbeat = {

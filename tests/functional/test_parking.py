@@ -2,7 +2,7 @@
 
 import pytest
 
-from ironic_neutron_sync.lab import site
+from ironic_neutron_sync.lab.services import site
 from tests.functional import gates
 
 
@@ -54,9 +54,20 @@ def test_the_stored_wait_holds_nothing_but_the_wait(lab):
     assert set(parked.stored) == {
         'version',
         'attempt',
+        'operation',
+        'owner',
         'phase',
-        'ports',
+        'stage',
+        'bindings',
+        'proofs',
+        'began',
+        'since',
         'deadline',
+        'grace',
+        'delay',
+        'retries',
+        'power',
+        'dhcp',
     }
     assert parked.port in gates.notes(parked.node)[0]
 
@@ -138,9 +149,11 @@ def test_maintenance_pauses_the_deploy_and_the_ports_are_read_anew(lab):
 @pytest.mark.every_release
 def test_an_unreadable_stored_wait_fails_that_node_alone(lab):
     damaged, newer, sound = (gates.park(lab, 'provisioning') for _ in range(3))
-    gates.overwrite_stored(lab, damaged.node, {**damaged.stored, 'ports': 7})
-    gates.overwrite_stored(lab, newer.node, {'version': 2})
+    gates.overwrite_stored(
+        lab, damaged.node, {**damaged.stored, 'bindings': 7}
+    )
+    gates.overwrite_stored(lab, newer.node, {'version': 3})
     assert 'is damaged' in gates.failure(lab, damaged.node, 'provisioning')
-    assert 'has format 2' in gates.failure(lab, newer.node, 'provisioning')
+    assert 'has format 3' in gates.failure(lab, newer.node, 'provisioning')
     lab.switch.release(sound.node)
     sound.node.wait_for('active')

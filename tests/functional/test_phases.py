@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from ironic_neutron_sync.lab import nodes
+from ironic_neutron_sync.lab.hardware import nodes
+from tests.functional import stalls
 from tests.functional import wiring
 
 
@@ -128,7 +129,12 @@ def test_a_late_port_delays_the_boot(lab, phase):
     assert node.wait_for(phase.done).last_error is None
     assert wiring.networks_booted(lab, node, since) == phase.boots
     assert not wiring.notes(node, 'Released port')
-    assert not wiring.notes(node, 'DHCP readiness')
+    assert not wiring.notes(node, 'wrote other DHCP options')
+    boots_over_a_vif = phase.prepare not in (
+        wiring.manageable,
+        written_to_disk,
+    )
+    assert bool(wiring.notes(node, 'DHCP readiness')) == boots_over_a_vif
     wiring.assert_no_boot_port_is_left(lab, node)
 
 
@@ -149,6 +155,7 @@ def test_a_port_that_fails_to_bind_fails_the_operation(lab, phase):
     wiring.assert_no_boot_port_is_left(lab, node)
 
 
+@stalls.repeated_after_a_timeout
 def test_the_clean_up_of_servicing_leaves_the_node_off_rather_than_wait(lab):
     node = wiring.active(lab)
     since = time.time()
@@ -164,6 +171,7 @@ def test_the_clean_up_of_servicing_leaves_the_node_off_rather_than_wait(lab):
     wiring.assert_no_boot_port_is_left(lab, node)
 
 
+@stalls.repeated_after_a_timeout
 def test_a_boot_port_that_stays_down_times_out_and_is_removed(lab):
     node = wiring.manageable(lab, driver_info={'neutron_sync_timeout': 1})
     lab.switch.set(node, 'never')

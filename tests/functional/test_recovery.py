@@ -8,9 +8,11 @@ import pytest
 
 from tests.functional import clusters
 from tests.functional import gates
+from tests.functional import parkable
+from tests.functional import stalls
 
 # Long enough to park a node and kill its conductor first.
-SHORT = {'neutron_sync_timeout': 20}
+SHORT = {'neutron_sync_timeout': 30}
 
 
 @pytest.fixture(scope='module')
@@ -66,6 +68,33 @@ def test_parked_nodes_outlive_their_conductor_on_mariadb(make_lab):
     assert_both_gates_outlive(lab, 'kill')
 
 
+def await_parking_by(lab, conductor, parked):
+    def taken_over():
+        info = parked.node.get().driver_internal_info
+        stored = info.get('neutron_sync', {})
+        wanted = {'owner': conductor.host, 'stage': 'parked'}
+        return wanted.items() <= stored.items()
+
+    parked.node.wait_until(taken_over, 'the takeover')
+    return parkable.await_parking(lab, parked.node, parked.operation)
+
+
+def test_another_conductor_prepares_a_parked_boot_again(lab):
+    leaver, heir = lab.cluster.conductors[:2]
+    before = parkable.park(
+        lab,
+        enroll=lambda lab, op: clusters.enroll_on(lab, leaver, **op.fields),
+    )
+    leaver.service.kill()
+    after = [await_parking_by(lab, heir, each) for each in before]
+    for old, new in zip(before, after, strict=True):
+        assert old.stored['owner'] == leaver.host
+        assert new.stored['attempt'] != old.stored['attempt']
+        boot_files = lab.site.root / 'http' / heir.service.name / new.node.id
+        assert (boot_files / 'config').exists()
+    parkable.finish(lab, after)
+
+
 def test_a_deploy_whose_boot_files_do_not_return_fails_and_says_so(lab):
     leaver = lab.cluster.conductors[0]
     node = clusters.enroll_on(lab, leaver, driver_info=SHORT)
@@ -94,8 +123,9 @@ def test_a_deadline_runs_on_while_no_conductor_does(lab):
     first.service.start()
 
     assert 'was still DOWN' in gates.failure(lab, never.node, 'tenant')
-    # The last read, and one more if the clean-up unbinds the port.
-    assert len(clusters.reads_since(lab, never.port, returned)) in (1, 2)
+    # A wait that began anew would have been polled for a whole timeout.
+    reads = clusters.reads_since(lab, never.port, returned)
+    assert reads[-1].time - reads[0].time < SHORT['neutron_sync_timeout'] / 2
     clusters.assert_deployed_once(lab, in_time.node)
 
 
@@ -144,9 +174,23 @@ def test_a_joining_conductor_takes_over_only_the_tenant_gate(lab):
         joiner.service.stop()
 
 
-def test_a_wait_in_place_gives_way_to_a_shutdown(lab):
+@pytest.fixture
+def hasty_conductor(lab):
+    """One that gives a wait in place seconds, not most of a minute."""
     conductor = lab.cluster.conductors[0]
-    node = clusters.enroll_on(lab, conductor, deploy_interface='ramdisk')
+    conductor.service.stop()
+    # The wait gives way after 5 s. After 10, the other conductor takes over.
+    conductor.conf.update({'DEFAULT': {'graceful_shutdown_timeout': 10}})
+    conductor.service.start()
+    yield conductor
+    conductor.conf.update({'DEFAULT': {'graceful_shutdown_timeout': None}})
+
+
+def stop_during_a_wait_in_place(lab, conductor):
+    conductor.service.start()
+    node = clusters.enroll_on(
+        lab, conductor, deploy_interface='ramdisk', driver_info=gates.IN_PLACE
+    )
     lab.switch.hold(node)
     node.start_deploy()
     (vif,) = lab.cloud.baremetal.list_node_vifs(node.id)
@@ -156,34 +200,24 @@ def test_a_wait_in_place_gives_way_to_a_shutdown(lab):
     )
     gates.await_reads(lab, vif)
     conductor.service.stop()
-    error = gates.failure(lab, node, 'tenant')
-    assert 'The conductor was stopped before the tenant ports' in error
+    return node
 
 
-WORKERS = 16
-# Once Ironic's pool has grown to its full size it refuses work for good, and
-# its periodic tasks, which all start in the same second, would fill this one.
-FEW_WORKERS = {
-    'conductor': {
-        'workers_pool_size': WORKERS,
-        'periodic_max_workers': 1,
-        'sync_power_state_workers': 1,
-        'check_allocations_interval': 3600,
-        'check_provision_state_interval': 3600,
-        'check_rescue_state_interval': 3600,
-        'sync_local_state_interval': 3600,
-    },
-    'redfish': {
-        'firmware_update_fail_interval': 3600,
-        'firmware_update_status_interval': 3600,
-    },
-}
+def test_a_wait_in_place_gives_way_to_a_shutdown(lab, hasty_conductor):
+    def fails_before_it_is_killed():
+        node = stop_during_a_wait_in_place(lab, hasty_conductor)
+        error = node.wait_for('deploy failed').last_error
+        gates.assert_not_booted(lab, node, 'tenant')
+        told = 'The conductor was stopped before the tenant ports' in error
+        return told and gates.failure(lab, node, 'tenant')
+
+    assert stalls.at_best(fails_before_it_is_killed)
 
 
 def test_more_nodes_can_wait_than_there_are_workers(make_lab):
-    lab = make_lab(ironic=FEW_WORKERS)
+    lab = make_lab(ironic=clusters.FEW_WORKERS)
     with futures.ThreadPoolExecutor(3) as pool:
-        phases = ['provisioning'] * (WORKERS + 2)
+        phases = ['provisioning'] * (clusters.WORKERS + 2)
         parked = list(pool.map(functools.partial(gates.park, lab), phases))
     bystander = lab.enroll(deploy_interface='ramdisk')
     bystander.attach_vif()

@@ -5,8 +5,9 @@ from concurrent import futures
 import openstack.exceptions
 import pytest
 
-from ironic_neutron_sync import client
-from ironic_neutron_sync import lab as labs
+from ironic_neutron_sync.neutron import client
+from tests import lab as labs
+from tests.functional import stalls
 from tests.functional import wiring
 
 STILL_BOUND = 'is still bound to this node'
@@ -41,16 +42,19 @@ def test_an_attach_returns_only_once_the_port_is_active(lab):
     [
         ('refuse', 600, 'failed to bind'),
         ('never', 5, 'was still DOWN'),
-        # Half of the RPC timeout comes first.
-        ('never', 600, 'was still DOWN'),
     ],
 )
+@stalls.repeated_after_a_timeout
 def test_a_failed_attach_is_undone(lab, outcome, timeout, reason):
-    node = with_a_free_nic(lab, driver_info={'neutron_sync_timeout': timeout})
+    node = with_a_free_nic(lab)
+    # Only now, or the deploy would have to be that quick too.
+    patch = {'path': '/driver_info/neutron_sync_timeout', 'value': timeout}
+    lab.cloud.baremetal.patch_node(node.id, [{'op': 'add'} | patch])
     before = wiring.vifs(lab, node)
     vif = node.create_vif()
     lab.switch.set(vif, outcome)
-    with pytest.raises(openstack.exceptions.HttpException, match=reason):
+    # Nova removes its half of the interface only after a 400.
+    with pytest.raises(openstack.exceptions.BadRequestException, match=reason):
         node.attach_vif(vif)
     assert wiring.vifs(lab, node) == before
     port = lab.cloud.network.get_port(vif)
@@ -60,6 +64,7 @@ def test_a_failed_attach_is_undone(lab, outcome, timeout, reason):
     assert lab.machine(node).powered
 
 
+@stalls.repeated_after_a_timeout
 def test_a_vif_that_is_still_bound_after_teardown_is_warned_of(lab):
     node = wiring.active(lab)
     (vif,) = wiring.vifs(lab, node)
@@ -69,16 +74,17 @@ def test_a_vif_that_is_still_bound_after_teardown_is_warned_of(lab):
     assert vif in wiring.notes(node, STILL_BOUND)[0]
 
 
-def test_a_boot_port_that_outlives_its_removal_is_warned_of(lab):
+@stalls.repeated_after_a_timeout
+def test_a_boot_port_that_outlives_its_removal_is_deleted(lab):
     node = wiring.manageable(lab)
-    lab.faults.add(labs.Fault(status=404, method='DELETE'))
+    lab.faults.add(labs.Fault(status=404, method='DELETE', times=1))
     wiring.clean(node)
     assert node.wait_for('manageable').last_error is None
-    (port,) = wiring.boot_ports(lab, node)
-    assert port.id in wiring.notes(node, STILL_BOUND)[0]
+    wiring.assert_no_boot_port_is_left(lab, node)
 
 
 @pytest.mark.parametrize('fault', [{'hang': True}, {'status': 503}], ids=str)
+@stalls.repeated_after_a_timeout
 def test_teardown_goes_on_when_the_released_ports_cannot_be_read(lab, fault):
     node = wiring.active(lab)
     (vif,) = wiring.vifs(lab, node)

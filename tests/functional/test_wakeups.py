@@ -4,7 +4,9 @@ import uuid
 
 import pytest
 
+from tests.functional import clusters
 from tests.functional import gates
+from tests.functional import stalls
 
 
 @pytest.fixture(scope='module')
@@ -40,6 +42,7 @@ def test_neutrons_own_event_opens_the_gate(request, lab):
         pytest.skip('this Ironic has no middleware')
     lab = request.getfixturevalue('unhurried')
     parked = gates.park(lab, 'provisioning')
+    clusters.await_first_read(lab, parked.port)
     lab.switch.release(parked.node)
     parked.node.wait_for('active')
     assert woken_by(parked.node)[0] == 'event'
@@ -69,7 +72,8 @@ def test_with_the_notifier_off_polling_opens_both_gates(silent):
         silent.switch.hold(node, network=phase)
     node.start_deploy()
     for phase in gates.BOTH:
-        gates.await_parking(node, phase)
+        port = gates.await_parking(node, phase).port
+        clusters.await_first_read(silent, port)
         silent.switch.release(node, network=phase)
     node.wait_for('active')
     assert woken_by(node) == ['poll', 'poll']
@@ -77,6 +81,7 @@ def test_with_the_notifier_off_polling_opens_both_gates(silent):
     assert silent.journal.records('event') == []
 
 
+@stalls.repeated_after_a_timeout
 def test_a_refused_batch_has_no_effect_and_polling_finishes(unhurried):
     lab = unhurried
     (node, vif), (_, other) = start_waiting(lab), start_waiting(lab)

@@ -1,9 +1,10 @@
 """Put nodes through operations, and see how their ports were wired."""
 
 import contextlib
+import re
 import time
 
-from ironic_neutron_sync import client
+from ironic_neutron_sync.neutron import client
 
 CLEAN_STEP = {'interface': 'deploy', 'step': 'erase_devices_metadata'}
 SERVICE_STEP = {'interface': 'deploy', 'step': 'lab_service'}
@@ -48,6 +49,22 @@ def stop_in_cleaning(lab, node):
     clean(node)
 
 
+def await_boot(lab, node, state, **limit):
+    """A node is in the same state while parked as once it has booted."""
+
+    def booted():
+        info = node.wait_for(state, **limit).driver_internal_info
+        return 'neutron_sync' not in info and lab.power_ons(node)
+
+    node.wait_until(booted, 'the boot', **limit)
+    node.wait_for(state)
+
+
+def steps_run(lab, node, since=0):
+    records = lab.journal.records('agent', node=node, since=since)
+    return [record for record in records if record['step']]
+
+
 def vifs(lab, node):
     return lab.cloud.baremetal.list_node_vifs(node.id)
 
@@ -83,12 +100,33 @@ def networks_booted(lab, node, since=0):
     ]
 
 
+def networks_wired(lab, node):
+    """All the networks that a node was on at each boot, none of them early."""
+    assert lab.early_power_ons(node) == []
+    return [
+        {port['network'] for port in boot.bound_elsewhere()}
+        for boot in lab.power_ons(node)
+    ]
+
+
+def failed_tries(node):
+    """Each "try N of M" that the plugin has put in history, as (N, M)."""
+    found = (
+        re.search(r'try (\d+) of (\d+)', entry['event'], re.IGNORECASE)
+        for entry in node.history()
+        if entry['event_type'] == 'neutron-sync'
+    )
+    return [(int(each[1]), int(each[2])) for each in found if each]
+
+
 def reads(lab, port, since=0):
     """The plugin's reads of a port."""
     return [
         record
         for record in lab.journal.records('request', method='GET', since=since)
-        if port in record['query'] and client.APP_NAME in record['user_agent']
+        if port in record['query']
+        and client.APP_NAME in record['user_agent']
+        and 'fields=ip_allocation' not in record['query']
     ]
 
 

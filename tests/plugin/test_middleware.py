@@ -8,9 +8,9 @@ import pytest
 import webob
 
 from ironic_neutron_sync.plugin import middleware
-from tests.unit.rig import A
-from tests.unit.rig import B
-from tests.unit.rig import port_id
+from tests.unit.simulation import A
+from tests.unit.simulation import B
+from tests.unit.simulation import port_id
 
 
 def batch(*ids):

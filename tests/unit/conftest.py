@@ -1,12 +1,15 @@
+# "check" imports this, which fails if a module that was collected earlier
+# has let oslo.service choose its own backend.
+import ironic.command  # noqa: F401
 import pytest
 
 from tests.unit import http_neutron
-from tests.unit import rig as rigs
+from tests.unit import simulation
 
 
 @pytest.fixture
-def rig():
-    return rigs.Rig()
+def sim():
+    return simulation.Simulation()
 
 
 @pytest.fixture

@@ -5,7 +5,9 @@ import pytest
 
 from ironic_neutron_sync import conf
 
-DEFAULTS = conf.Settings(conf.Mode.ENFORCE, 600, 1.0, 4)
+DEFAULTS = conf.Settings(
+    conf.Mode.ENFORCE, 600, 1.0, 4, 60, 3, conf.StaleBindings.CLEAR, False
+)
 
 
 @pytest.fixture
@@ -26,13 +28,22 @@ def test_the_defaults_are_the_documented_ones(load):
 
 def test_options_are_taken_as_people_type_them(load):
     assert load(
-        'mode = "Warn" ', 'timeout = "30"', 'poll_interval =  .5'
-    ) == conf.Settings(conf.Mode.WARN, 30, 0.5, 4)
+        'mode = "Warn" ',
+        'timeout = "30"',
+        'poll_interval =  .5',
+        'bind_retries = "0"',
+        'stale_bindings = Fail',
+        'gate_stock_interfaces = "Yes" ',
+    ) == conf.Settings(
+        conf.Mode.WARN, 30, 0.5, 4, 60, 0, conf.StaleBindings.FAIL, True
+    )
 
 
 @pytest.mark.parametrize(
     'line',
     [
+        'gate_stock_interfaces = maybe',
+        'gate_stock_interfaces =',
         'mode = strict',
         'mode =',
         'timeout = 0',
@@ -43,6 +54,10 @@ def test_options_are_taken_as_people_type_them(load):
         'poll_interval = 0',
         'poll_interval = 0,5',
         'bind_concurrency = 0',
+        'bind_retries = -1',
+        'bind_retries = 1.5',
+        'bind_retries =',
+        'stale_bindings = keep',
     ],
 )
 def test_a_bad_option_is_refused_by_name(load, line):

@@ -6,176 +6,176 @@ import math
 import pytest
 
 import ironic_neutron_sync as sync
-from tests.unit.rig import ACTIVE
-from tests.unit.rig import DOWN
-from tests.unit.rig import UNBINDABLE
-from tests.unit.rig import A
-from tests.unit.rig import B
-from tests.unit.rig import C
-from tests.unit.rig import Rig
-from tests.unit.rig import port_id
-from tests.unit.rig import seen
-from tests.unit.rig import want
+from tests.unit.simulation import ACTIVE
+from tests.unit.simulation import DOWN
+from tests.unit.simulation import UNBINDABLE
+from tests.unit.simulation import A
+from tests.unit.simulation import B
+from tests.unit.simulation import C
+from tests.unit.simulation import Simulation
+from tests.unit.simulation import port_id
+from tests.unit.simulation import seen
+from tests.unit.simulation import want
 
 
-def test_a_failed_binding_fails_on_the_first_read(rig):
-    rig.ports[A] = UNBINDABLE
-    future = rig.watch(A)
-    rig.run()
+def test_a_failed_binding_fails_on_the_first_read(sim):
+    sim.ports[A] = UNBINDABLE
+    future = sim.watch(A)
+    sim.run()
     assert isinstance(future.exception(0), sync.PortFailed)
-    assert len(rig.reads) == 1
+    assert len(sim.reads) == 1
 
 
 @pytest.mark.parametrize('early', [ACTIVE, UNBINDABLE])
-def test_a_read_sent_before_the_bind_does_not_count(rig, early):
-    rig.ports[A] = early
+def test_a_read_sent_before_the_bind_does_not_count(sim, early):
+    sim.ports[A] = early
     later = []
 
     def bind_and_watch():
-        rig.in_flight = lambda: None
-        rig.ports[A] = DOWN
-        later.append(rig.watch(A))
-        rig.engine.poke([A])
+        sim.in_flight = lambda: None
+        sim.ports[A] = DOWN
+        later.append(sim.watch(A))
+        sim.engine.poke([A])
 
-    rig.in_flight = bind_and_watch
-    earlier = rig.watch(A)
-    rig.run(5)
+    sim.in_flight = bind_and_watch
+    earlier = sim.watch(A)
+    sim.run(5)
     assert earlier.done()
     assert not later[0].done()
 
 
-def test_an_event_before_the_wait_is_not_needed(rig):
-    rig.ports[A] = ACTIVE
-    assert not rig.engine.poke([A])
-    future = rig.watch(A)
-    rig.run()
+def test_an_event_before_the_wait_is_not_needed(sim):
+    sim.ports[A] = ACTIVE
+    assert not sim.engine.poke([A])
+    future = sim.watch(A)
+    sim.run()
     assert future.result(0).trigger is sync.Trigger.START
 
 
-def test_with_no_event_a_wait_passes_within_one_poll(rig):
-    rig.ports[A] = seen('BUILD')
-    future = rig.watch(A)
-    rig.run(3.2)
-    rig.ports[A] = ACTIVE
-    rig.run(1)
+def test_with_no_event_a_wait_passes_within_one_poll(sim):
+    sim.ports[A] = seen('BUILD')
+    future = sim.watch(A)
+    sim.run(3.2)
+    sim.ports[A] = ACTIVE
+    sim.run(1)
     assert future.result(0).trigger is sync.Trigger.POLL
 
 
 def test_an_event_has_the_port_read_at_once():
-    rig = Rig(poll_interval=30)
-    rig.ports[A] = DOWN
-    future = rig.watch(A)
-    rig.run(3)
-    rig.ports[A] = ACTIVE
-    rig.engine.poke([A])
-    rig.run()
+    sim = Simulation(poll_interval=30)
+    sim.ports[A] = DOWN
+    future = sim.watch(A)
+    sim.run(3)
+    sim.ports[A] = ACTIVE
+    sim.engine.poke([A])
+    sim.run()
     assert future.result(0).trigger is sync.Trigger.EVENT
     assert future.result(0).elapsed == 3
 
 
 def test_an_event_alone_opens_nothing_and_costs_one_read():
-    rig = Rig(poll_interval=30)
-    rig.ports[A] = DOWN
-    future = rig.watch(A)
-    rig.run(1)
-    rig.engine.poke([A])
-    rig.run(10)
+    sim = Simulation(poll_interval=30)
+    sim.ports[A] = DOWN
+    future = sim.watch(A)
+    sim.run(1)
+    sim.engine.poke([A])
+    sim.run(10)
     assert not future.done()
-    assert len(rig.reads) == 2
+    assert len(sim.reads) == 2
 
 
 def test_an_event_during_a_read_brings_another_read():
-    rig = Rig(poll_interval=30)
-    rig.ports[A] = DOWN
+    sim = Simulation(poll_interval=30)
+    sim.ports[A] = DOWN
 
     def activate():
-        rig.ports[A] = ACTIVE
-        rig.engine.poke([A])
+        sim.ports[A] = ACTIVE
+        sim.engine.poke([A])
 
-    rig.in_flight = activate
-    future = rig.watch(A)
-    rig.run()
+    sim.in_flight = activate
+    future = sim.watch(A)
+    sim.run()
     assert future.result(0).elapsed == 0
 
 
-def test_of_a_mixed_batch_the_known_ports_are_read_once(rig):
-    rig.ports.update({A: DOWN, B: DOWN, C: DOWN})
+def test_of_a_mixed_batch_the_known_ports_are_read_once(sim):
+    sim.ports.update({A: DOWN, B: DOWN, C: DOWN})
     for port in (A, B, C):
-        rig.watch(port)
-    rig.run(0.1)
-    rig.reads.clear()
-    rig.engine.poke([A, port_id(99), B, A])
-    rig.engine.poke([B])
-    rig.run(0.1)
-    assert [ids for _, ids in rig.reads] == [[A, B]]
+        sim.watch(port)
+    sim.run(0.1)
+    sim.reads.clear()
+    sim.engine.poke([A, port_id(99), B, A])
+    sim.engine.poke([B])
+    sim.run(0.1)
+    assert [ids for _, ids in sim.reads] == [[A, B]]
 
 
 def test_ports_whose_events_are_held_back_are_found_sooner():
-    rig = Rig(poll_interval=30)
-    rig.ports.update({A: DOWN, B: DOWN})
-    future = rig.watch(A, B)
-    rig.run(1)
-    rig.ports[A] = ACTIVE
-    rig.engine.poke([A])
-    rig.run(1.95)
-    rig.ports[B] = ACTIVE
-    rig.run(0.1)
+    sim = Simulation(poll_interval=30)
+    sim.ports.update({A: DOWN, B: DOWN})
+    future = sim.watch(A, B)
+    sim.run(1)
+    sim.ports[A] = ACTIVE
+    sim.engine.poke([A])
+    sim.run(1.95)
+    sim.ports[B] = ACTIVE
+    sim.run(0.1)
     assert future.result(0).trigger is sync.Trigger.EVENT
 
 
 def test_the_search_for_held_back_events_ends():
-    rig = Rig(poll_interval=30)
-    rig.ports.update({A: ACTIVE, B: DOWN})
-    rig.watch(A, B)
-    rig.run(25)
-    assert 2 < rig.reads[-1][0] < 3
+    sim = Simulation(poll_interval=30)
+    sim.ports.update({A: ACTIVE, B: DOWN})
+    sim.watch(A, B)
+    sim.run(25)
+    assert 2 < sim.reads[-1][0] < 3
 
 
-def test_a_port_that_was_ready_earlier_has_to_be_ready_still(rig):
-    rig.ports.update({A: ACTIVE, B: DOWN})
-    future = rig.watch(A, B)
-    rig.run(5)
-    rig.ports.update({A: DOWN, B: ACTIVE})
-    rig.engine.poke([B])
-    rig.run(5)
+def test_a_port_that_was_ready_earlier_has_to_be_ready_still(sim):
+    sim.ports.update({A: ACTIVE, B: DOWN})
+    future = sim.watch(A, B)
+    sim.run(5)
+    sim.ports.update({A: DOWN, B: ACTIVE})
+    sim.engine.poke([B])
+    sim.run(5)
     assert not future.done()
 
 
 def test_the_last_read_passes_a_port_that_was_just_in_time():
-    rig = Rig(poll_interval=30)
-    rig.ports[A] = DOWN
-    future = rig.watch(A, timeout=10)
-    rig.run(9.99)
-    rig.ports[A] = ACTIVE
-    rig.run(0.02)
+    sim = Simulation(poll_interval=30)
+    sim.ports[A] = DOWN
+    future = sim.watch(A, timeout=10)
+    sim.run(9.99)
+    sim.ports[A] = ACTIVE
+    sim.run(0.02)
     assert future.result(0).elapsed == pytest.approx(10)
 
 
-def test_a_read_that_straddles_the_deadline_is_not_the_last(rig):
-    rig.ports[A] = DOWN
-    rig.cost = lambda ids: 6
-    rig.in_flight = lambda: rig.ports.update({A: ACTIVE})
-    future = rig.watch(A, timeout=5)
-    rig.run(20)
+def test_a_read_that_straddles_the_deadline_is_not_the_last(sim):
+    sim.ports[A] = DOWN
+    sim.cost = lambda ids: 6
+    sim.in_flight = lambda: sim.ports.update({A: ACTIVE})
+    future = sim.watch(A, timeout=5)
+    sim.run(20)
     assert future.result(0)
 
 
-def test_a_port_that_stays_down_times_out_at_the_deadline(rig):
-    rig.ports[A] = DOWN
-    future = rig.watch(A, timeout=7.5)
-    rig.run(7.4)
+def test_a_port_that_stays_down_times_out_at_the_deadline(sim):
+    sim.ports[A] = DOWN
+    future = sim.watch(A, timeout=7.5)
+    sim.run(7.4)
     assert not future.done()
-    rig.run(0.2)
+    sim.run(0.2)
     assert isinstance(future.exception(0), sync.WaitTimeout)
 
 
-def test_a_deleted_port_fails_the_wait_at_once(rig):
-    rig.ports.update({A: DOWN, B: DOWN})
-    future = rig.watch(A, B)
-    rig.run(0.5)
-    del rig.ports[B]
-    rig.engine.poke([B])
-    rig.run()
+def test_a_deleted_port_fails_the_wait_at_once(sim):
+    sim.ports.update({A: DOWN, B: DOWN})
+    future = sim.watch(A, B)
+    sim.run(0.5)
+    del sim.ports[B]
+    sim.engine.poke([B])
+    sim.run()
     assert future.exception(0).report.ports[1].cause is sync.Cause.DELETED
 
 
@@ -189,74 +189,74 @@ def test_a_deleted_port_fails_the_wait_at_once(rig):
         (403, sync.NotAuthorized),
     ],
 )
-def test_failed_reads_fail_nothing_before_the_deadline(rig, status, error):
-    rig.fail(status=status)
-    future = rig.watch(A, timeout=60)
-    rig.run(59.9)
+def test_failed_reads_fail_nothing_before_the_deadline(sim, status, error):
+    sim.fail(status=status)
+    future = sim.watch(A, timeout=60)
+    sim.run(59.9)
     assert not future.done()
-    rig.run(0.2)
+    sim.run(0.2)
     assert type(future.exception(0)) is error
-    assert len(rig.errors) == len(rig.reads)
+    assert len(sim.errors) == len(sim.reads)
 
 
-def test_an_outage_at_the_deadline_passes_nothing_on_an_older_read(rig):
-    rig.ports.update({A: ACTIVE, B: DOWN})
-    future = rig.watch(want(A, need='any'), want(B, need='any'), timeout=10)
-    rig.run(5)
-    rig.fail()
-    rig.run(6)
+def test_an_outage_at_the_deadline_passes_nothing_on_an_older_read(sim):
+    sim.ports.update({A: ACTIVE, B: DOWN})
+    future = sim.watch(want(A, need='any'), want(B, need='any'), timeout=10)
+    sim.run(5)
+    sim.fail()
+    sim.run(6)
     assert isinstance(future.exception(0), sync.NeutronUnavailable)
 
 
 def test_a_wait_passes_soon_after_an_outage_whatever_the_poll_interval():
-    rig = Rig(poll_interval=300)
-    rig.ports[A] = ACTIVE
-    rig.fail()
-    future = rig.watch(A)
-    rig.run(100)
-    rig.failure = None
-    rig.run(5)
+    sim = Simulation(poll_interval=300)
+    sim.ports[A] = ACTIVE
+    sim.fail()
+    future = sim.watch(A)
+    sim.run(100)
+    sim.failure = None
+    sim.run(5)
     assert future.result(0)
 
 
-def test_a_cancelled_wait_is_read_no_more(rig):
-    rig.ports[A] = DOWN
-    future = rig.watch(A)
-    rig.run(2)
+def test_a_cancelled_wait_is_read_no_more(sim):
+    sim.ports[A] = DOWN
+    future = sim.watch(A)
+    sim.run(2)
     assert future.cancel()
     assert futures.wait([future], timeout=0).done
-    assert rig.engine.step() == math.inf
-    assert not rig.engine.poke([A])
+    assert sim.engine.step() == math.inf
+    assert not sim.engine.poke([A])
 
 
-def test_a_wait_cancelled_during_its_read_stays_cancelled(rig):
-    rig.ports[A] = ACTIVE
-    future, other = rig.watch(A), rig.watch(A)
-    rig.in_flight = future.cancel
-    rig.run()
+def test_a_wait_cancelled_during_its_read_stays_cancelled(sim):
+    sim.ports[A] = ACTIVE
+    future, other = sim.watch(A), sim.watch(A)
+    sim.in_flight = future.cancel
+    sim.run()
     assert future.cancelled()
     assert other.result(0)
 
 
-def test_a_wait_for_no_ports_reads_nothing(rig):
-    assert rig.watch().result(0).ports == ()
-    assert rig.engine.step() == math.inf
+def test_a_wait_for_no_ports_reads_nothing(sim):
+    assert sim.watch().result(0).ports == ()
+    assert sim.engine.step() == math.inf
 
 
-def test_a_broken_progress_callback_disturbs_no_wait(rig):
-    rig.ports.update({A: DOWN, B: ACTIVE})
+def test_a_broken_progress_callback_disturbs_no_wait(sim):
+    sim.ports.update({A: DOWN, B: ACTIVE})
     reports = []
-    rig.watch(A, on_progress=lambda report: 1 / 0)
-    rig.watch(A, on_progress=reports.append)
-    other = rig.watch(B)
-    rig.run()
+    sim.watch(A, on_progress=lambda report: 1 / 0)
+    sim.watch(A, on_progress=reports.append)
+    other = sim.watch(B)
+    sim.run()
     assert other.result(0)
     assert reports[0].ports[0].state is sync.State.PENDING
 
 
-def test_a_bug_in_the_last_read_still_ends_the_wait(rig):
-    rig.failure = ZeroDivisionError()
-    future = rig.watch(A, timeout=0)
+def test_a_bug_in_the_last_read_still_ends_the_wait(sim):
+    sim.failure = ZeroDivisionError()
+    future = sim.watch(A, timeout=0)
     with pytest.raises(ZeroDivisionError):
-        rig.run()
+        sim.run()
     assert isinstance(future.exception(0), sync.NeutronUnavailable)

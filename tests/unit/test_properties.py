@@ -6,19 +6,19 @@ import hypothesis
 from hypothesis import strategies as st
 
 import ironic_neutron_sync as sync
-from tests.unit import rig as rigs
+from tests.unit import simulation
 
-PORTS = st.sampled_from([rigs.A, rigs.B, rigs.C])
+PORTS = st.sampled_from([simulation.A, simulation.B, simulation.C])
 STATES = st.sampled_from(
     [
-        *[rigs.ACTIVE, rigs.DOWN] * 4,
-        rigs.ERROR,
-        rigs.UNBINDABLE,
-        rigs.seen('BUILD'),
-        rigs.seen('ACTIVE', host='another'),
-        rigs.seen('ACTIVE', host=None, vif_type=None),
-        rigs.seen('ACTIVE', vif_type='unbound'),
-        rigs.seen('ACTIVE', up=False),
+        *[simulation.ACTIVE, simulation.DOWN] * 4,
+        simulation.ERROR,
+        simulation.UNBINDABLE,
+        simulation.seen('BUILD'),
+        simulation.seen('ACTIVE', host='another'),
+        simulation.seen('ACTIVE', host=None, vif_type=None),
+        simulation.seen('ACTIVE', vif_type='unbound'),
+        simulation.seen('ACTIVE', up=False),
         None,
     ]
 )
@@ -52,10 +52,12 @@ class Watched:
     ended: tuple = ()
 
 
-class World(rigs.Rig):
+class World(simulation.Simulation):
     def __init__(self):
         super().__init__()
-        self.ports = dict.fromkeys([rigs.A, rigs.B, rigs.C], rigs.DOWN)
+        self.ports = dict.fromkeys(
+            [simulation.A, simulation.B, simulation.C], simulation.DOWN
+        )
         self.cost = lambda ids: 0.03
         self.truths = []
         self.watched = []
@@ -85,7 +87,7 @@ class World(rigs.Rig):
             self.begin(*args)
 
     def begin(self, ports, need, timeout):
-        wanted = [rigs.want(port, need=need) for port in ports]
+        wanted = [simulation.want(port, need=need) for port in ports]
         future = self.watch(*wanted, timeout=timeout)
         wait = Watched(
             ports, need, timeout, self.now, len(self.truths), future
@@ -118,7 +120,9 @@ def test_a_wait_passes_only_on_a_later_read_that_shows_it_ready(script):
             assert reads > wait.reads_before
             truth = world.truths[reads - 1]
             enough = all if wait.need == 'required' else any
-            assert enough(truth[port] == rigs.ACTIVE for port in wait.ports)
+            assert enough(
+                truth[port] == simulation.ACTIVE for port in wait.ports
+            )
 
 
 @hypothesis.given(SCRIPTS)
@@ -133,3 +137,68 @@ def test_every_wait_ends_and_only_a_read_fails_one_early(script):
             assert world.truths[reads - 1]
         elif error:
             assert ended >= wait.began + wait.timeout
+
+
+TROUBLES = st.lists(
+    st.tuples(
+        st.one_of(
+            CHANGES,
+            st.tuples(st.just('break'), st.sets(PORTS)),
+            st.tuples(st.just('slow'), st.sampled_from([0.03, 1.5, 11, 1e9])),
+            st.tuples(st.just('cancel')),
+        ),
+        st.sampled_from([0, 0.05, 0.4, 2, 9]),
+    ),
+    min_size=4,
+    max_size=40,
+)
+
+
+class TroubledWorld(simulation.Concurrent):
+    def __init__(self):
+        super().__init__(read_timeout=20)
+        self.ports = {}
+        #: For each wait, the ports that a read since its start saw ready.
+        self.ready = {}
+
+    def _send(self, read):
+        super()._send(read)
+        ready = {
+            i for i in read.port_ids if self.ports.get(i) == simulation.ACTIVE
+        }
+        for seen in self.ready.values():
+            seen.append(ready)
+
+    def apply(self, kind, *args):
+        if kind == 'break':
+            self.broken = args[0]
+        elif kind == 'slow':
+            self.cost = lambda ids: args[0]
+        elif kind == 'cancel':
+            for future, _ in list(self.ready)[-1:]:
+                future.cancel()
+        else:
+            World.apply(self, kind, *args)
+
+    def begin(self, ports, need, timeout):
+        self.ports = dict.fromkeys(ports, simulation.DOWN) | self.ports
+        future = self.watch(*ports, timeout=timeout)
+        self.ready[future, (frozenset(ports), timeout)] = []
+
+
+@hypothesis.given(TROUBLES)
+def test_overlapping_reads_end_every_wait_and_pass_none_wrongly(script):
+    world = TroubledWorld()
+    for change, pause in script:
+        world.apply(*change)
+        world.run(pause)
+    world.run(90)
+    assert not world.engine.schedule
+    for (future, (ports, timeout)), reads in world.ready.items():
+        if future.cancelled():
+            continue
+        error = future.exception(0)
+        if error is None:
+            assert any(ports <= ready for ready in reads)
+        elif not isinstance(error, sync.PortFailed):
+            assert error.report.elapsed >= timeout - 1e-6

@@ -5,15 +5,15 @@ from ironic_neutron_sync import Expectation
 from ironic_neutron_sync import Goal
 from ironic_neutron_sync import Need
 from ironic_neutron_sync import State
-from ironic_neutron_sync import rules
-from tests.unit.rig import ACTIVE
-from tests.unit.rig import DOWN
-from tests.unit.rig import ERROR
-from tests.unit.rig import UNBINDABLE
-from tests.unit.rig import A
-from tests.unit.rig import port_id
-from tests.unit.rig import seen
-from tests.unit.rig import want
+from ironic_neutron_sync.model import rules
+from tests.unit.simulation import ACTIVE
+from tests.unit.simulation import DOWN
+from tests.unit.simulation import ERROR
+from tests.unit.simulation import UNBINDABLE
+from tests.unit.simulation import A
+from tests.unit.simulation import port_id
+from tests.unit.simulation import seen
+from tests.unit.simulation import want
 
 PASSED, FAILED = rules.Verdict.PASSED, rules.Verdict.FAILED
 PENDING, TIMED_OUT = rules.Verdict.PENDING, rules.Verdict.TIMED_OUT

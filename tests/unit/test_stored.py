@@ -5,16 +5,17 @@ import pathlib
 import pytest
 
 import ironic_neutron_sync as sync
-from ironic_neutron_sync import stored
+from ironic_neutron_sync.model import stored
 
 # As a release wrote it. Never edit a sample; add one for each new format.
-FORMAT_1 = json.loads(
-    (
-        pathlib.Path(__file__).parent / 'samples/stored-format-1.json'
-    ).read_text()
-)
+SAMPLES = pathlib.Path(__file__).parent / 'samples'
+FORMAT_1 = json.loads((SAMPLES / 'stored-format-1.json').read_text())
+FORMAT_2 = json.loads((SAMPLES / 'stored-format-2.json').read_text())
+BINDING = FORMAT_2['bindings'][0]
 PORT = FORMAT_1['ports'][0]
-DEADLINE = datetime.datetime(2026, 12, 25, 10, 40, 0, 250000, datetime.UTC)
+DEADLINE = datetime.datetime(
+    2026, 12, 25, 10, 40, 0, 250000, datetime.timezone.utc
+)
 
 
 def load(data):
@@ -22,25 +23,41 @@ def load(data):
 
 
 def test_format_1_opens_whole():
-    assert load(FORMAT_1) == stored.StoredWait(
-        '6f0c1d52-8a1e-4c1b-9d55-0b7a4a1f3c77',
-        stored.Phase.TENANT,
-        (
-            sync.Expectation(
-                '3f2a9c1e-5b7d-4e8f-a1c3-9d2e4f6a8b0c',
-                '349fc2b1-83c1-4301-90ce-bd4e18c0d26c',
-                skip=frozenset(
-                    {sync.Cause.BINDING_FAILED, sync.Cause.DISABLED}
-                ),
-                label='MAC 52:54:00:aa:01:02, switch leaf-3 Ethernet1/7',
-            ),
+    hold = load(FORMAT_1)
+    assert (hold.attempt, hold.deadline) == (FORMAT_1['attempt'], DEADLINE)
+    assert (hold.operation, hold.phase) == ('tenant-gate', 'tenant')
+    assert (hold.stage, hold.proofs) == ('parked', {'port-status'})
+    assert hold.ports == (
+        sync.Expectation(
+            '3f2a9c1e-5b7d-4e8f-a1c3-9d2e4f6a8b0c',
+            '349fc2b1-83c1-4301-90ce-bd4e18c0d26c',
+            skip=frozenset({sync.Cause.BINDING_FAILED, sync.Cause.DISABLED}),
+            label='MAC 52:54:00:aa:01:02, switch leaf-3 Ethernet1/7',
         ),
-        DEADLINE,
     )
+    assert load(stored.dump(hold)) == hold
 
 
-def test_format_1_is_what_gets_written():
-    assert load(FORMAT_1).dump() == FORMAT_1
+def test_format_2_opens_whole_and_is_what_gets_written():
+    hold = load(FORMAT_2)
+    assert (hold.owner, hold.power) == ('conductor-2', 'rebooting')
+    assert (hold.grace, hold.delay, hold.deadline) == (60, 10, DEADLINE)
+    assert stored.dump(hold) == FORMAT_2
+
+
+def test_further_proofs_open_whole_and_cannot_be_lost_from_a_port():
+    data = json.loads((SAMPLES / 'stored-format-2-proofs.json').read_text())
+    hold = load(data)
+    assert hold.proofs == set(data['proofs'])
+    assert hold.ports[0].drivers == {'genericswitch'}
+    assert stored.dump(hold) == data
+    with pytest.raises(stored.Unreadable):
+        load({**data, 'bindings': [BINDING]})
+
+
+def test_a_proof_of_a_later_release_is_not_skipped():
+    with pytest.raises(stored.Unreadable, match=r'lacks \(lldp\)\. Upgrade'):
+        load({**FORMAT_2, 'proofs': ['port-status', 'lldp']})
 
 
 def test_the_time_left_counts_down_to_zero():
@@ -50,8 +67,8 @@ def test_the_time_left_counts_down_to_zero():
 
 
 def test_a_newer_format_is_named_as_such():
-    with pytest.raises(stored.Unreadable, match=r'has format 2, .* Upgrade'):
-        load({'version': 2})
+    with pytest.raises(stored.Unreadable, match=r'has format 3, .* Upgrade'):
+        load({'version': 3})
 
 
 @pytest.mark.parametrize(
@@ -72,6 +89,17 @@ def test_a_newer_format_is_named_as_such():
         {**FORMAT_1, 'phase': 'lunch'},
         {**FORMAT_1, 'deadline': 'soon'},
         {**FORMAT_1, 'deadline': '2026-12-25T10:40:00'},
+        *({k: v for k, v in FORMAT_2.items() if k != x} for x in FORMAT_2),
+        {**FORMAT_2, 'bindings': []},
+        {**FORMAT_2, 'bindings': [BINDING, {**BINDING, 'port': None}]},
+        {**FORMAT_2, 'stage': 'done'},
+        {**FORMAT_2, 'proofs': [7]},
+        {**FORMAT_2, 'grace': -1},
+        {**FORMAT_2, 'retries': '3'},
+        {**FORMAT_2, 'bindings': [{**BINDING, 'tries': 1}]},
+        {**FORMAT_2, 'delay': '10'},
+        {**FORMAT_2, 'delay': 1e300},
+        {**FORMAT_2, 'dhcp': ['67']},
     ],
 )
 def test_damage_is_reported_and_never_guessed_around(data):

@@ -8,9 +8,9 @@ import threading
 import pytest
 
 import ironic_neutron_sync as sync
-from tests.unit.rig import A
-from tests.unit.rig import B
-from tests.unit.rig import port_id
+from tests.unit.simulation import A
+from tests.unit.simulation import B
+from tests.unit.simulation import port_id
 
 PATIENCE = 60
 
@@ -81,6 +81,35 @@ def test_what_would_kill_the_thread_ends_no_other_wait(server, waiter):
     server.statuses.update({A: 'ACTIVE', B: 'ACTIVE'})
     waiter.poke([A, B])
     assert other.result(PATIENCE)
+
+
+@pytest.mark.parametrize('hung', ['tokens', 'ports'])
+def test_one_request_that_hangs_stalls_no_wait(server, hung):
+    server.statuses.update({A: 'ACTIVE', B: 'ACTIVE'})
+    server.faults[hung] = ['hang']
+    with sync.Waiter(server.log_in(), read_timeout=3600) as waiter:
+        first = waiter.watch([A], 3600)
+        assert server.hanging.wait(PATIENCE)
+        assert waiter.watch([B], 3600).result(PATIENCE)
+        assert first.result(PATIENCE)
+
+
+def test_a_deadline_does_not_wait_for_a_request_that_hangs(server):
+    server.hung = True
+    with sync.Waiter(server.log_in(), read_timeout=3600) as waiter:
+        error = waiter.watch([A], 0.1).exception(PATIENCE)
+    assert isinstance(error, sync.NeutronUnavailable)
+
+
+def test_callbacks_stay_on_one_thread(server, waiter):
+    server.statuses[A] = 'DOWN'
+    names = queue.Queue()
+    waiter.watch(
+        [A], 3600, on_progress=lambda _: names.put(threading.current_thread())
+    )
+    first = names.get(timeout=PATIENCE)
+    waiter.poke([A])
+    assert names.get(timeout=PATIENCE) is first
 
 
 @pytest.mark.parametrize('bad', [-1, 'soon', None, float('nan'), float('inf')])

@@ -1,16 +1,18 @@
-"""Deploy nodes as far as their first power-on, and time that.
+"""Deploy or clean nodes as far as their first power-on, and time that.
 
 The ramdisks are kept from calling Ironic, so a node falls silent once it is
 on. All waiting is done on the journal, which costs the services nothing.
 """
 
 from collections.abc import Sequence
+import dataclasses
 import time
 
 from ironic_neutron_sync import lab as labs
 from ironic_neutron_sync.lab import judge
 from ironic_neutron_sync.lab.bench import figures
 from ironic_neutron_sync.lab.bench import runs
+from ironic_neutron_sync.lab.hardware import nodes as lab_nodes
 
 STOCK, OURS = 'neutron', 'neutron-sync'
 TIMEOUT = 300
@@ -18,7 +20,37 @@ TIMEOUT = 300
 # Neutron holds events back for 2 s after sending one, and Ironic goes on for
 # 1 s after a power change.
 _CALM = {'event': 2.1, 'power': 1.2, 'request': 0.3}
-_IN_FLIGHT = 3
+IN_FLIGHT = 3
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Operation:
+    """Something that boots a ramdisk, in the words of Ironic's API."""
+
+    #: The provision state that it starts from, and the request that starts it.
+    start: str
+    verb: str
+    network: str
+    #: The provision state of a parked node, and of one that has booted.
+    waiting: str
+    #: The ``[conductor]`` option that limits how many may be under way.
+    limit: str
+
+
+DEPLOY = Operation(
+    start='available',
+    verb='active',
+    network='provisioning',
+    waiting='wait call-back',
+    limit='max_concurrent_deploy',
+)
+CLEANING = Operation(
+    start='manageable',
+    verb='provide',
+    network='cleaning',
+    waiting='clean wait',
+    limit='max_concurrent_clean',
+)
 
 
 def enroll(
@@ -29,6 +61,7 @@ def enroll(
     *,
     nics: int = 1,
     vif: bool = True,
+    operation: Operation = DEPLOY,
     **driver_info: object,
 ) -> list[labs.Node]:
     nodes = []
@@ -40,14 +73,16 @@ def enroll(
                 state='enroll',
                 network_interface=interface,
                 driver_info=driver_info,
+                automated_clean=operation is CLEANING,
             )
         )
         nodes[-1].provision('manage')
+    if operation.start == 'available':
+        for node in nodes:
+            node.wait_for('manageable')
+            node.provision('provide')
     for node in nodes:
-        node.wait_for('manageable')
-        node.provision('provide')
-    for node in nodes:
-        node.wait_for('available')
+        node.wait_for(operation.start)
         lab.machine(node).pause_agent()
         if vif:
             node.attach_vif()
@@ -82,9 +117,9 @@ def settle(lab: labs.Lab) -> None:
     lab.wait_until(quiet, 'the cloud to fall quiet')
 
 
-def request(node: labs.Node) -> float:
+def request(node: labs.Node, operation: Operation = DEPLOY) -> float:
     sent = time.time()
-    node.provision('active')
+    node.provision(operation.verb)
     return sent
 
 
@@ -110,17 +145,20 @@ def timed(lab: labs.Lab, node: labs.Node, sent: float) -> figures.Samples:
     }
 
 
-def feed(lab: labs.Lab, nodes: Sequence[labs.Node], index: int) -> None:
-    """Deploy one of a series, no faster than Ironic binds their ports."""
-    if index >= _IN_FLIGHT:
-        bound(lab, nodes[index - _IN_FLIGHT])
-    request(nodes[index])
+def feed(
+    lab: labs.Lab, nodes: Sequence[labs.Node], index: int, operation: Operation
+) -> None:
+    """Start one of a series, no faster than Ironic binds their ports."""
+    if index >= IN_FLIGHT:
+        bound(lab, nodes[index - IN_FLIGHT], operation)
+    request(nodes[index], operation)
 
 
-def bound(lab: labs.Lab, node: labs.Node) -> None:
+def bound(lab: labs.Lab, node: labs.Node, operation: Operation) -> None:
+    network = operation.network
     node.wait_until(
-        lambda: lab.journal.records('bind', node=node, network='provisioning'),
-        'a provisioning port',
+        lambda: lab.journal.records('bind', node=node, network=network),
+        f'a {network} port',
     )
 
 
@@ -128,9 +166,18 @@ def park(run: runs.Run, lab: labs.Lab, nodes: Sequence[labs.Node]) -> None:
     """Leave nodes waiting for ports that the switch holds."""
     for index in range(len(nodes)):
         run.note(f'Parking node {index + 1} of {len(nodes)}')
-        feed(lab, nodes, index)
-    for node in nodes[-_IN_FLIGHT:]:
+        feed(lab, nodes, index, DEPLOY)
+    for node in nodes[-IN_FLIGHT:]:
         node.wait_for('wait call-back', step='wait_for_provisioning_ports')
+
+
+def states(lab: labs.Lab) -> dict[str, tuple[str, bool]]:
+    """Each node's provision state and whether it is locked, in one request."""
+    path = '/nodes?fields=uuid,provision_state,reservation'
+    return {
+        node['uuid']: (node['provision_state'], bool(node['reservation']))
+        for node in lab_nodes.call(lab.cloud, 'GET', path)['nodes']
+    }
 
 
 def power_on(lab: labs.Lab, node: labs.Node) -> judge.PowerOn:

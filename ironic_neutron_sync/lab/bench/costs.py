@@ -7,7 +7,10 @@
   lab's Ironic is one process; a broker's hop would come on top.
 * A park and resume: the SQL statements from request to power-on of a node
   that parks, less those of one whose mode is ``off``. They are counted inside
-  the conductor, without BEGIN and connection pings.
+  the conductor, without BEGIN and connection pings. A node whose mode is
+  ``off`` also saves a Hold, so that difference is not all that the plugin
+  adds. The totals are therefore given too, beside that of a stock node on the
+  same conductor which is told not to wait.
 * The periodic task: run on demand inside the conductor, with no node parked.
   ``parked`` has the same with many.
 
@@ -17,14 +20,14 @@ Each figure is a median.
 import statistics
 import time
 
-from ironic_neutron_sync import client
 from ironic_neutron_sync import lab as labs
-from ironic_neutron_sync import reader
 from ironic_neutron_sync.lab.bench import boots
 from ironic_neutron_sync.lab.bench import crowd
 from ironic_neutron_sync.lab.bench import figures
 from ironic_neutron_sync.lab.bench import probing
 from ironic_neutron_sync.lab.bench import runs
+from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.neutron import reader
 
 TITLE = 'Unit costs'
 
@@ -41,10 +44,14 @@ def measure(run: runs.Run) -> figures.Samples:
         passing = boots.enroll(
             run, lab, repeats, boots.OURS, neutron_sync_mode='off'
         )
+        stock = boots.enroll(
+            run, lab, repeats, boots.STOCK, fail_on_binding_failure=False
+        )
         run.note('Counting statements')
         lab.switch.hold()
         parked = [_statements(lab, node, parks=True) for node in parking]
         off = [_statements(lab, node, parks=False) for node in passing]
+        theirs = [_statements(lab, node, parks=False) for node in stock]
         events = [_event_to_read(lab, node) for node in parking]
         ports = crowd.create_ports(run, lab, reader.BATCH_SIZE)
         run.note('Timing reads')
@@ -53,7 +60,7 @@ def measure(run: runs.Run) -> figures.Samples:
             'read_one': _reads(lab, ports[:1]),
             'read_batch': _reads(lab, ports),
             'event_to_read': events,
-            'statements': {'parked': parked, 'off': off},
+            'statements': {'parked': parked, 'off': off, 'stock': theirs},
             'periodic_task': periodic,
         }
 
@@ -92,9 +99,9 @@ def rows(samples: figures.Samples) -> list[figures.Row]:
         statistics.median(samples[key])
         for key in ('read_one', 'read_batch', 'event_to_read')
     )
-    parked, off = (
+    parked, off, stock = (
         statistics.median(samples['statements'][key])
-        for key in ('parked', 'off')
+        for key in ('parked', 'off', 'stock')
     )
     size = samples['batch']
     costs = {
@@ -106,5 +113,10 @@ def rows(samples: figures.Samples) -> list[figures.Row]:
     }
     return [
         *(figures.Row(measure=f'Cost: {k}', ours=v) for k, v in costs.items()),
+        figures.Row(
+            measure='Cost: all SQL from request to power-on',
+            stock=f'{stock:g}',
+            ours=f'{parked:g} parked, {off:g} with mode off',
+        ),
         probing.periodic_row(samples['periodic_task'], 0),
     ]

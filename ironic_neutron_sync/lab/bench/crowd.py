@@ -17,9 +17,9 @@ from typing import Any
 import openstack.connection
 
 from ironic_neutron_sync import lab as labs
-from ironic_neutron_sync import rules
-from ironic_neutron_sync import waiter as waiters
 from ironic_neutron_sync.lab.bench import runs
+from ironic_neutron_sync.model import rules
+from ironic_neutron_sync.waiter import thread as waiters
 
 FOREVER = 3600
 

@@ -13,12 +13,12 @@ import statistics
 import time
 from typing import Any
 
-from ironic_neutron_sync import errors
 from ironic_neutron_sync import lab as labs
 from ironic_neutron_sync.lab import journal
 from ironic_neutron_sync.lab.bench import crowd as crowds
 from ironic_neutron_sync.lab.bench import figures
 from ironic_neutron_sync.lab.bench import runs
+from ironic_neutron_sync.model import errors
 
 TITLE = 'Failures under load'
 

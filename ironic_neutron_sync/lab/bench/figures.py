@@ -1,5 +1,6 @@
 """Statistics, and the rows of the table."""
 
+import bisect
 from collections.abc import Iterable, Mapping
 import dataclasses
 import math
@@ -28,6 +29,18 @@ def percentile(values: Iterable[float], percent: int) -> float:
     """By nearest rank, so it is always a value that was seen."""
     ordered = sorted(values)
     return ordered[math.ceil(len(ordered) * percent / 100) - 1]
+
+
+def peak(moments: Iterable[float]) -> int:
+    """The most that fall in any one second."""
+    ordered = sorted(moments)
+    return max(
+        (
+            bisect.bisect_left(ordered, moment + 1) - index
+            for index, moment in enumerate(ordered)
+        ),
+        default=0,
+    )
 
 
 def duration(seconds: float) -> str:

@@ -16,11 +16,11 @@ import statistics
 import time
 import urllib.parse
 
-from ironic_neutron_sync import client
 from ironic_neutron_sync.lab.bench import crowd as crowds
 from ironic_neutron_sync.lab.bench import figures
 from ironic_neutron_sync.lab.bench import runs
 from ironic_neutron_sync.lab.bench import stock
+from ironic_neutron_sync.neutron import client
 
 TITLE = 'Many ports waiting'
 

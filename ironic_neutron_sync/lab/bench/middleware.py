@@ -17,10 +17,10 @@ import uuid
 import requests
 
 from ironic_neutron_sync import lab as labs
-from ironic_neutron_sync.lab import site
 from ironic_neutron_sync.lab.bench import figures
 from ironic_neutron_sync.lab.bench import pair
 from ironic_neutron_sync.lab.bench import runs
+from ironic_neutron_sync.lab.services import site
 
 TITLE = 'POST /v1/events'
 

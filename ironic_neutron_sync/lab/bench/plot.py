@@ -51,7 +51,7 @@ def _draw_sweep(axes: mpl_axes.Axes, samples: figures.Samples) -> None:
         axes.bar_label(bars, fmt='%.1f')
         axes.set_xticks(range(len(medians)), [f'{d:g}' for d in medians])
     axes.set(
-        title='Request to power-on, 4 ports (medians)',
+        title='Request to power-on, 4 ports (medians, instant BMC)',
         xlabel='Seconds that the switch takes over a port',
         ylabel='Seconds',
     )
@@ -78,8 +78,8 @@ def _draw_lags(axes: mpl_axes.Axes, lags: _Lags) -> None:
         axes.text(middle, row - 0.2, figures.duration(middle), ha='center')
     axes.set_yticks(range(len(lags)), [name for name, _, _ in lags])
     axes.set(
-        title='Last ACTIVE to power-on (all samples)',
-        xlabel='Seconds; the labels are medians',
+        title='Last ACTIVE to power-on (instant BMC)',
+        xlabel='Seconds; all samples, labelled with medians',
         xscale='log',
         ylim=(len(lags) - 0.5, -0.7),
     )

@@ -5,8 +5,10 @@ nodes (100 in a full run) are parked at the real gate. That burst makes the
 waiter slow down, so the cloud is left to fall quiet. Then the switch lets one
 go every 0.618 s. That step spreads the samples evenly over the poll period.
 Some polls thus find two nodes ready, and every read covers all that still
-wait, so this is harder on us than one node on a quiet cloud. The percentile
-is by nearest rank. Stock's figure is the worst of its deploys, at any delay.
+wait. The ports are DOWN for long enough to be nudged, and those requests fall
+among the samples. So this is harder on us than one node on a quiet cloud. The
+percentile is by nearest rank. Stock's figure is the worst of its deploys, at
+any delay.
 """
 
 import time

@@ -1,17 +1,20 @@
 """The driving process's side of ``probe``."""
 
+from collections.abc import Iterable, Sequence
 import time
 from typing import Any
 
 from ironic_neutron_sync import lab as labs
-from ironic_neutron_sync.lab import site
+from ironic_neutron_sync.lab.bench import boots
 from ironic_neutron_sync.lab.bench import figures
+from ironic_neutron_sync.lab.services import site
 
 OPTIONS: dict[str, dict[str, object]] = {
     'api': {'middleware': 'neutron-sync,lab-probe'}
 }
 
 _LOOKS = 9
+_BETWEEN_LOOKS = 0.5
 
 
 def ask(lab: labs.Lab, question: str) -> Any:
@@ -22,23 +25,51 @@ def ask(lab: labs.Lab, question: str) -> Any:
     return answer.json()
 
 
-def workers_held(lab: labs.Lab) -> int:
-    """The fewest seen busy, as periodic tasks borrow workers briefly."""
-    seen = []
+def watch(lab: labs.Lab) -> list[figures.Samples]:
+    """Look several times at the conductor's locks, workers and threads."""
+    looks: list[figures.Samples] = []
     for _ in range(_LOOKS):
-        time.sleep(0.1)
-        seen.append(int(ask(lab, 'workers')))
-    return min(seen)
+        time.sleep(_BETWEEN_LOOKS)
+        states = boots.states(lab)
+        looks.append(
+            {
+                'locks': [node for node in states if states[node][1]],
+                'threads': ask(lab, 'threads'),
+                **ask(lab, 'workers'),
+            }
+        )
+    return looks
+
+
+def held(looks: Sequence[figures.Samples]) -> dict[str, Any]:
+    """What was there at every look, unlike what a nudge or a task borrows."""
+
+    def throughout(key: str) -> list[Any]:
+        return sorted(_common(look[key] for look in looks))
+
+    in_pools = min(look['in_pools'] for look in looks)
+    return {
+        'locks': len(throughout('locks')),
+        'most_locks': max(len(look['locks']) for look in looks),
+        'workers': in_pools + len(throughout('jobs')),
+        'threads': throughout('threads'),
+    }
+
+
+def _common(groups: Iterable[Iterable[Any]]) -> set[Any]:
+    return set.intersection(*map(set, groups))
 
 
 def periodic_task(lab: labs.Lab) -> list[figures.Samples]:
     return [ask(lab, 'periodic') for _ in range(_LOOKS)]
 
 
-def periodic_row(samples: list[figures.Samples], parked: int) -> figures.Row:
+def periodic_row(
+    samples: list[figures.Samples], parked: int, noun: str = 'nodes'
+) -> figures.Row:
     seconds = figures.duration(figures.median(samples, 'seconds'))
     statements = figures.median(samples, 'statements')
     return figures.Row(
-        measure=f'Cost: the periodic task, {parked} nodes parked',
+        measure=f'Cost: the periodic task, {parked} {noun} parked',
         ours=f'{seconds}, {statements:g} SQL',
     )

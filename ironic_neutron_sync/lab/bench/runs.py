@@ -18,13 +18,24 @@ SWITCH = 2.5
 class Sizes:
     delays: tuple[float, ...] = (1.0, SWITCH, 9.0, 15.0)
     repeats: int = 3
+    #: Seconds that a switch takes over a session, in the production profile.
+    production_switch: float = 10.0
+    #: Seconds between the starts of two of its operations. Not a multiple of
+    #: the BMC's pause, or all nodes would wake together.
+    production_stagger: float = 6.3
     #: For figures that are quick to take and vary more.
     samples: int = 5
     polled_nodes: int = 100
     parked_nodes: int = 200
     workers: int = 50
+    flaky_nodes: int = 200
+    flaky_stock: int = 30
+    outage_nodes: int = 200
+    #: Seconds from the kill of Neutron to its start.
+    outage: float = 60.0
     ports: int = 1000
     stand_in_ports: tuple[int, int] = (1000, 10_000)
+    fleets: tuple[int, int] = (500, 5000)
     #: Seconds over which a load is watched.
     window: float = 15.0
     requests: int = 1000
@@ -34,18 +45,27 @@ FULL = Sizes()
 QUICK = Sizes(
     delays=(SWITCH,),
     repeats=1,
+    production_switch=SWITCH,
+    production_stagger=1.3,
     samples=2,
     polled_nodes=5,
     # Ironic does not start with a much smaller pool.
     workers=40,
     parked_nodes=42,
+    flaky_nodes=8,
+    flaky_stock=4,
+    outage_nodes=8,
+    outage=3.0,
     ports=100,
     stand_in_ports=(100, 1000),
+    fleets=(50, 100),
     window=3.0,
     requests=100,
 )
 
 _IRONIC: settings.Options = {
+    # The pauses between IPMI commands would hide what is being measured.
+    **settings.UNPACED,
     # The lab shortens this, and stock Ironic is measured as it ships.
     'agent': {'neutron_agent_status_retry_interval': None},
     # Its sweep of every BMC would land in some samples and not in others.
@@ -67,11 +87,7 @@ class Run:
     ) -> labs.Lab:
         """A lab to enter; ``fields`` are those of its Settings."""
         self.close()
-        given = ironic or {}
-        options = {
-            section: {**_IRONIC.get(section, {}), **given.get(section, {})}
-            for section in {*_IRONIC, *given}
-        }
+        options = settings.merged(_IRONIC, ironic or {})
         return labs.Lab(labs.Settings(ironic=options, **fields), self.note)
 
     def once(self, measure: Callable[['Run'], T]) -> T:

@@ -3,16 +3,38 @@
 A port is DOWN until ``PUT /?id=...`` names it.
 """
 
+from collections.abc import Iterator
+import contextlib
 import json
+import pathlib
 import sys
+import tempfile
 from typing import Any
 import urllib.parse
 
 from cheroot import wsgi
 
-from ironic_neutron_sync.lab import site
+from ironic_neutron_sync.lab.services import site
 
 _ACTIVE: set[str] = set()
+
+
+@contextlib.contextmanager
+def served(module: str) -> Iterator[str]:
+    """Run a stand-in server as a process of its own, and yield its URL."""
+    with contextlib.ExitStack() as stack:
+        root = stack.enter_context(tempfile.TemporaryDirectory())
+        where = site.Site(pathlib.Path(root), stack)
+        url = where.url('stand-in')
+        where.service(
+            'stand-in',
+            sys.executable,
+            '-m',
+            module,
+            str(where.port('stand-in')),
+            ready=lambda: site.answers(url),
+        ).start()
+        yield url
 
 
 def _application(environ: Any, start_response: Any) -> list[bytes]:

@@ -14,18 +14,23 @@ from keystoneauth1 import exceptions as ks_exceptions
 import openstack.exceptions
 
 from ironic_neutron_sync import lab as labs
+from ironic_neutron_sync.lab.bench import commands
 from ironic_neutron_sync.lab.bench import costs
 from ironic_neutron_sync.lab.bench import events
 from ironic_neutron_sync.lab.bench import failures
 from ironic_neutron_sync.lab.bench import figures
+from ironic_neutron_sync.lab.bench import flaky_switch
 from ironic_neutron_sync.lab.bench import generic_switch
 from ironic_neutron_sync.lab.bench import host
 from ironic_neutron_sync.lab.bench import idle
 from ironic_neutron_sync.lab.bench import load
 from ironic_neutron_sync.lab.bench import middleware
+from ironic_neutron_sync.lab.bench import outage
 from ironic_neutron_sync.lab.bench import parked
+from ironic_neutron_sync.lab.bench import parked_cleanings
 from ironic_neutron_sync.lab.bench import polling
 from ironic_neutron_sync.lab.bench import power_on
+from ironic_neutron_sync.lab.bench import production
 from ironic_neutron_sync.lab.bench import runs
 from ironic_neutron_sync.lab.bench import waiter_alone
 
@@ -40,14 +45,19 @@ class Measure(Protocol):
 
 #: Those that share a setup are neighbours.
 MEASURES: dict[str, Measure] = {
+    'production': production,
     'power-on': power_on,
     'generic-switch': generic_switch,
     'events': events,
     'polling': polling,
     'parked': parked,
+    'parked-cleanings': parked_cleanings,
+    'flaky-switch': flaky_switch,
+    'outage': outage,
     'load': load,
     'failures': failures,
     'waiter-alone': waiter_alone,
+    'commands': commands,
     'idle': idle,
     'middleware': middleware,
     'costs': costs,
@@ -82,7 +92,7 @@ def execute(
 ) -> dict[str, Result]:
     """Write ``path`` after each measure, so that an interruption keeps it."""
     heading = {
-        'started': datetime.datetime.now(datetime.UTC).isoformat(),
+        'started': datetime.datetime.now(datetime.timezone.utc).isoformat(),
         'sizes': dataclasses.asdict(sizes),
         **host.describe(),
     }

@@ -6,9 +6,9 @@ import textwrap
 from rich import console as rich_console
 from rich import text
 
-from ironic_neutron_sync import explain
 from ironic_neutron_sync.lab.demo import story as stories
 from ironic_neutron_sync.lab.demo import timeline
+from ironic_neutron_sync.model import explain
 
 
 def show(story: stories.Story, console: rich_console.Console) -> None:
@@ -19,29 +19,42 @@ def show(story: stories.Story, console: rich_console.Console) -> None:
 
 
 def _lines(story: stories.Story) -> Iterator[text.Text]:
-    span = max(story.stock.seconds, story.ours.seconds, story.broken.seconds)
+    scenes = {
+        '1. A node with 4 NICs and the stock neutron interface': story.stock,
+        '2. The same node with neutron-sync': story.ours,
+        '3. neutron-sync, when the switch drops a session': story.mended,
+        '4. neutron-sync, when a port fails to bind': story.broken,
+    }
+    span = max(deploy.seconds for deploy in scenes.values())
     yield text.Text()
     yield _prose(
         'Ironic and Neutron are real. The machines are simulated, and so is '
-        f'a switch that takes {story.switch_delay:g} s over a port. Times '
+        f'a switch that takes {story.switch_delay:g} s over a port. '
+        "Ironic's 5 s pause between IPMI commands is turned off. Times "
         'are seconds since the deploy request.'
     )
     yield text.Text()
     yield timeline.legend()
-    for title, deploy in (
-        ('1. A node with 4 NICs and the stock neutron interface', story.stock),
-        ('2. The same node with neutron-sync', story.ours),
-        ('3. neutron-sync, when a port fails to bind', story.broken),
-    ):
+    for title, deploy in scenes.items():
         yield text.Text()
         yield _heading(title, deploy.state)
         yield from timeline.draw(deploy, span)
         if not deploy.boots:
             yield text.Text('never powered on', style='bold')
-        if deploy.last_error:
+        for note in deploy.notes:
+            yield text.Text()
+            yield _prose(f'history: {explain.plain(note, 2000)}', indent='  ')
+        # For the one that is meant to fail, "explain" has the same words.
+        if deploy.last_error and deploy is not story.broken:
             yield text.Text()
             error = explain.plain(deploy.last_error, 2000)
             yield _prose(f'last_error: {error}', indent='  ')
+    yield text.Text()
+    title = f'5. ironic-neutron-sync explain {story.explained.node}'
+    yield text.Text(title, style='bold underline')
+    for line in story.explained.lines:
+        style = '' if line.startswith(' ') else 'bold'
+        yield text.Text(f'  {explain.plain(line, 2000)}', style=style)
     yield text.Text()
     yield from _verdict(story)
 

@@ -1,29 +1,44 @@
-"""Run the demo's three deploys on a lab."""
+"""Run the demo's four deploys on a lab."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+import dataclasses
 import functools
 import time
+
+import openstack.connection
 
 from ironic_neutron_sync import lab as labs
 from ironic_neutron_sync.lab import journal
 from ironic_neutron_sync.lab.demo import story
+from ironic_neutron_sync.lab.demo import timeline
 
 SETTINGS = labs.Settings(
     switch_delay=2.5,
-    # The lab shortens this, and stock Ironic should be seen as it ships.
-    ironic={'agent': {'neutron_agent_status_retry_interval': None}},
+    ironic={
+        # Paced, the deploys would take minutes. The page says so.
+        **labs.UNPACED,
+        # The lab shortens this, and stock Ironic should be seen as it ships.
+        'agent': {'neutron_agent_status_retry_interval': None},
+    },
 )
 
 _TIMEOUT = 300
 
+#: Given a connection, a node and a width, the lines of ``explain``.
+Explain = Callable[[openstack.connection.Connection, str, int], Sequence[str]]
+
 
 def play(
-    show: Callable[..., None], settings: labs.Settings = SETTINGS
+    show: Callable[..., None],
+    explain: Explain,
+    settings: labs.Settings = SETTINGS,
 ) -> story.Story:
     """``show`` is given a stage, and at times a detail of it."""
     with labs.Lab(settings, show) as lab:
-        show('Enrolling two machines')
+        show('Enrolling three machines')
         node = lab.enroll(4, network_interface='neutron')
+        flaky = lab.enroll(1, deploy_interface='ramdisk')
+        lab.switch.flake(flaky, 'raise')
         miswired = lab.enroll(1)
         lab.switch.set(miswired, 'refuse')
         deploy = functools.partial(_deploy, lab, show)
@@ -36,9 +51,21 @@ def play(
             node.id, network_interface='neutron-sync'
         )
         ours = deploy(node, 'Deploying the same node with neutron-sync')
+        mended = deploy(flaky, 'Deploying a node whose switch fails once')
+        mended = dataclasses.replace(mended, notes=_repairs(flaky))
         broken = deploy(miswired, 'Deploying a node whose port fails to bind')
+        show('Explaining that failure')
+        lines = explain(lab.cloud, miswired.name, timeline.WIDTH - 2)
         show('Stopping the lab')
-    return story.Story(settings.switch_delay, stock, ours, broken)
+    explained = story.Explanation(miswired.name, miswired.links[0], lines)
+    return story.Story(
+        settings.switch_delay, stock, ours, mended, broken, explained
+    )
+
+
+def _repairs(node: labs.Node) -> list[str]:
+    events = (entry['event'] for entry in node.history())
+    return [event for event in events if 'Binding it again' in event]
 
 
 def _deploy(

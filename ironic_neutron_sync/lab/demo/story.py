@@ -15,6 +15,7 @@ class Binding:
     network: str
     bind: float
     active: float | None = None
+    #: The last refusal, as each but the last is followed by another try.
     failed: float | None = None
     event: float | None = None
 
@@ -33,6 +34,8 @@ class Deploy:
     #: The provision state in which it ended.
     state: str
     last_error: str | None = None
+    #: Entries of node history that are worth showing.
+    notes: Sequence[str] = ()
 
     @property
     def seconds(self) -> float:
@@ -45,24 +48,46 @@ class Deploy:
 
 
 @dataclasses.dataclass(frozen=True)
+class Explanation:
+    """What ``explain`` printed of the node that failed."""
+
+    node: str
+    #: The switch and its port, as the machine is cabled.
+    link: str
+    lines: Sequence[str]
+
+    @property
+    def names_the_link(self) -> bool:
+        words = ' '.join(' '.join(self.lines).split())
+        return self.link in words.partition('Verdict failed Cause')[2]
+
+
+@dataclasses.dataclass(frozen=True)
 class Story:
     switch_delay: float
     stock: Deploy
     ours: Deploy
+    #: With neutron-sync and a switch that fails once.
+    mended: Deploy
     #: With neutron-sync and a port that cannot be bound.
     broken: Deploy
+    explained: Explanation
 
     def breaches(self) -> list[str]:
         """The ways in which neutron-sync broke its contract."""
-        ours, broken = self.ours, self.broken
+        ours, mended, broken = self.ours, self.mended, self.broken
         found = [
             f'The node was powered on at {boot.at:.2f} s, before its ports '
             'were ACTIVE.'
-            for boot in ours.boots
+            for boot in (*ours.boots, *mended.boots)
             if boot.lag is None
         ]
         if ours.state != 'active' or not ours.boots:
             found.append(f'The node did not boot and deploy ({ours.state}).')
+        if mended.state != 'active' or not mended.boots:
+            found.append(f'The flaky switch was not mended ({mended.state}).')
+        elif not any(port.failed for port in mended.bindings):
+            found.append('The flaky switch never failed.')
         if broken.boots:
             found.append('The node whose port failed to bind was powered on.')
         if broken.state != 'deploy failed':
@@ -71,6 +96,8 @@ class Story:
             port.port in (broken.last_error or '') for port in broken.bindings
         ):
             found.append('last_error does not name the port that failed.')
+        if not self.explained.names_the_link:
+            found.append('"explain" does not blame the switch port.')
         return found
 
 
@@ -108,6 +135,8 @@ def _bindings(
             port.event = port.event or at
         elif record.kind == 'port' and record['status'] == 'ACTIVE':
             port.active = port.active or at
-        elif record.kind == 'port' and record['vif_type'] == 'binding_failed':
-            port.failed = port.failed or at
+        elif (
+            record.kind == 'port' and record['vif_type'] == 'binding_failed'
+        ) or (record.kind == 'attempt' and record['flake']):
+            port.failed = at
     return list(found.values())

@@ -85,7 +85,7 @@ def _port(
             cells[round(at * scale)] = mark
     figures = (
         _figure(port.bind),
-        'failed' if port.failed else _figure(port.active),
+        'failed' if port.failed and not port.active else _figure(port.active),
         _figure(port.event),
     )
     tail = ''.join(f'{figure:>{_FIGURE}}' for figure in figures)

@@ -1,1 +1,1 @@
-"""The simulated machines: their BMCs and their ramdisk agents."""
+"""The simulated machines and switch, and their nodes in Ironic."""

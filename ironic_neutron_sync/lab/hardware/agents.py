@@ -9,9 +9,9 @@ import threading
 import time
 
 from ironic_neutron_sync.lab import journal
-from ironic_neutron_sync.lab import site
 from ironic_neutron_sync.lab.hardware import machine
 from ironic_neutron_sync.lab.hardware import ramdisk
+from ironic_neutron_sync.lab.services import site
 
 _RAMDISKS: dict[str, ramdisk.Ramdisk] = {}
 

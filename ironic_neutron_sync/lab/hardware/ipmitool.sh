@@ -1,6 +1,6 @@
 #!/bin/sh
 # Stands in for ipmitool, on the files that machine.py describes. It never
-# touches the network, and forks only to read the clock.
+# touches the network, and forks only to read the clock or to stall.
 
 while [ $# -gt 0 ]; do
     case $1 in
@@ -12,6 +12,16 @@ while [ $# -gt 0 ]; do
     esac
 done
 machine=$LAB_DIRECTORY/machines/$node
+
+if [ -e "$machine/journalled" ]; then
+    printf '{"time": %s, "kind": "ipmi", "node": "%s", "command": "%s"}\n' \
+        "$(date +%s.%N)" "$node" "$*" >> "$LAB_DIRECTORY/journal.jsonl"
+fi
+
+while [ -e "$machine/stalled" ]; do
+    : > "$machine/called"
+    sleep 1
+done
 
 power() {
     now=$(date +%s.%N)

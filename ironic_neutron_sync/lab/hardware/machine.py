@@ -1,6 +1,7 @@
 """A machine's state, in files that the simulated ipmitool shares."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+import contextlib
 import pathlib
 
 from ironic_neutron_sync.lab import journal
@@ -68,6 +69,19 @@ class Machine:
 
     def set_boot_device(self, device: str) -> None:
         self._overwrite('boot', f'{device:8}\n')
+
+    def journal_commands(self) -> None:
+        """Record each IPMI command from now on, at the cost of a fork each."""
+        (self._files / 'journalled').touch()
+
+    @contextlib.contextmanager
+    def bmc_stalled(self) -> Iterator[Callable[[], bool]]:
+        """Hold IPMI commands up; what is yielded says whether one has come."""
+        (self._files / 'stalled').touch()
+        try:
+            yield (self._files / 'called').exists
+        finally:
+            (self._files / 'stalled').unlink()
 
     def pause_agent(self) -> None:
         """Keep the ramdisk from calling Ironic, now and at later boots."""

@@ -10,9 +10,9 @@ from typing import Any
 import requests
 
 from ironic_neutron_sync.lab import journal
-from ironic_neutron_sync.lab import site
 from ironic_neutron_sync.lab.hardware import commands
 from ironic_neutron_sync.lab.hardware import machine
+from ironic_neutron_sync.lab.services import site
 
 LOG = logging.getLogger(__name__)
 

@@ -12,10 +12,11 @@ from neutron_lib import exceptions
 from neutron_lib.plugins import directory
 from neutron_lib.plugins.ml2 import api
 
-from ironic_neutron_sync.lab import control
-from ironic_neutron_sync.lab import site
-from ironic_neutron_sync.lab import switch
-from ironic_neutron_sync.lab.in_neutron import turns
+from ironic_neutron_sync.lab.hardware import flakes
+from ironic_neutron_sync.lab.hardware import switch
+from ironic_neutron_sync.lab.in_neutron import database_lock
+from ironic_neutron_sync.lab.services import control
+from ironic_neutron_sync.lab.services import site
 
 LOG = logging.getLogger(__name__)
 
@@ -28,8 +29,15 @@ class _Job:
     port: dict[str, Any]
     network: str
     behaviour: switch.Behaviour
+    flake: flakes.Kind | None
     since: float = dataclasses.field(default_factory=time.monotonic)
     building: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class _Roll:
+    request: str
+    flake: flakes.Kind | None
 
 
 class SwitchDriver(api.MechanismDriver):
@@ -40,13 +48,26 @@ class SwitchDriver(api.MechanismDriver):
         self._orders_seen: list[Any] = []
         # One job a port: a new binding displaces the old one's timer.
         self._jobs: dict[str, _Job] = {}
+        self._dice = flakes.Dice(site.own_root())
+        # What bind_port drew for a port, until the binding is committed.
+        self._rolls: dict[str, _Roll] = {}
+        # Bound ports that nothing will finish until they are updated.
+        self._abandoned: set[str] = set()
         self._news = threading.Event()
         threading.Thread(target=self._work, daemon=True).start()
 
     def bind_port(self, context: Any) -> None:
         port = context.current
-        behaviour = self._decide(port, context.network.current['name'])
-        if behaviour.outcome == 'refuse':
+        network = context.network.current['name']
+        if self._decide(port, network).outcome == 'refuse':
+            return
+        # Neutron asks ten times in one request before it takes a refusal.
+        request = context.plugin_context.request_id
+        roll = self._rolls.get(port['id'])
+        if not roll or roll.request != request:
+            roll = _Roll(request, self._roll(port, network))
+            self._rolls[port['id']] = roll
+        if roll.flake == 'refuse':
             return
         provisioning_blocks.add_provisioning_component(
             context.plugin_context, port['id'], 'port', _ENTITY
@@ -54,13 +75,18 @@ class SwitchDriver(api.MechanismDriver):
         context.set_binding(context.segments_to_bind[0]['id'], _VIF_TYPE, {})
 
     def update_port_postcommit(self, context: Any) -> None:
-        if not _wired(context.current):
-            self._jobs.pop(context.current['id'], None)
+        port, network = context.current, context.network.current['name']
+        if not _wired(port):
+            self._forget(port['id'])
         elif not _wired(context.original):
-            self._begin(context.current, context.network.current['name'])
+            roll = self._rolls.pop(port['id'], None)
+            self._begin(port, network, roll.flake if roll else None)
+        elif port['id'] in self._abandoned:
+            self._begin(port, network, self._roll(port, network))
 
     def delete_port_postcommit(self, context: Any) -> None:
-        self._jobs.pop(context.current['id'], None)
+        self._forget(context.current['id'])
+        self._rolls.pop(context.current['id'], None)
 
     def resume(self) -> None:
         """Take up the bindings that a restart of Neutron interrupted."""
@@ -69,13 +95,29 @@ class SwitchDriver(api.MechanismDriver):
         for port in plugin.get_ports(admin, {'status': ['DOWN', 'BUILD']}):
             if _wired(port):
                 network = plugin.get_network(admin, port['network_id'])
-                self._begin(port, network['name'])
+                self._begin(port, network['name'], None)
 
     def _decide(self, port: Any, network: str) -> switch.Behaviour:
         return switch.decide(self._orders.read(), port, network)
 
-    def _begin(self, port: Any, network: str) -> None:
-        job = _Job(dict(port), network, self._decide(port, network))
+    def _roll(self, port: Any, network: str) -> flakes.Kind | None:
+        return self._dice.roll(port, switch.links_of(port), network)
+
+    def _forget(self, port: str) -> None:
+        self._jobs.pop(port, None)
+        self._abandoned.discard(port)
+
+    def _begin(
+        self, port: Any, network: str, flake: flakes.Kind | None
+    ) -> None:
+        self._forget(port['id'])
+        # It is too late to refuse a port that is already bound.
+        if flake in ('raise', 'refuse'):
+            # The rest is Neutron's doing: it deletes a port being created,
+            # answers 500 to a new binding, and only logs a later failure.
+            self._abandoned.add(port['id'])
+            raise ConnectionError('The switch failed as asked')
+        job = _Job(dict(port), network, self._decide(port, network), flake)
         self._jobs[port['id']] = job
         self._orders_seen = []
         self._news.set()
@@ -107,17 +149,20 @@ class SwitchDriver(api.MechanismDriver):
             self._report(job, 'BUILD')
         due = time.monotonic() >= job.since + job.behaviour.delay
         if due and job.behaviour.outcome in ('active', 'error'):
-            self._report(job, job.behaviour.outcome.upper())
+            failed = job.behaviour.outcome == 'error' or job.flake == 'error'
+            self._report(job, 'ERROR' if failed else 'ACTIVE')
 
     def _report(self, job: _Job, status: str) -> None:
         port = job.port['id']
-        with turns.taken():
+        with database_lock.held():
             if self._jobs.get(port) is not job:
                 return
             if status != 'BUILD':
                 self._jobs.pop(port, None)
             admin = neutron_context.get_admin_context()
-            if status == 'ACTIVE':
+            if status == 'ACTIVE' and job.flake == 'lose':
+                self._abandoned.add(port)
+            elif status == 'ACTIVE':
                 provisioning_blocks.provisioning_complete(
                     admin, port, 'port', _ENTITY
                 )

@@ -2,37 +2,23 @@
 
 from collections.abc import Callable
 import functools
-import threading
 import time
 from typing import Any
 
 from neutron.notifiers import ironic
-import requests
 
-from ironic_neutron_sync.lab import faults
 from ironic_neutron_sync.lab import journal
-from ironic_neutron_sync.lab import site
+from ironic_neutron_sync.lab.services import site
 
 
-class _Tap:
+class Tap:
     def __init__(self, connect: Callable[[], Any]) -> None:
         # On first use, so that Neutron can start before Ironic.
         self._client = functools.cache(connect)
-        self._orders = faults.event_orders(site.own_root())
         self._journal = journal.Journal(site.own_root())
 
     def post(self, path: str, **request: Any) -> Any:
-        orders = self._orders.read()
-        delay = sum(order.get('delay', 0) for order in orders)
-        if any(order.get('drop') for order in orders):
-            self._record(request, time.time(), 'dropped')
-        elif delay:
-            threading.Timer(delay, self._send, (path, request, delay)).start()
-        else:
-            return self._send(path, request)
-        accepted = requests.Response()
-        accepted.status_code = 204
-        return accepted
+        return self._send(path, request)
 
     def _send(
         self, path: str, request: dict[str, Any], delayed: float = 0
@@ -65,8 +51,8 @@ class _Tap:
             )
 
 
-def install() -> None:
+def install(tap: type[Tap]) -> None:
     connect = ironic.Notifier._get_ironic_client
-    ironic.Notifier._get_ironic_client = lambda self: _Tap(
+    ironic.Notifier._get_ironic_client = lambda self: tap(
         functools.partial(connect, self)
     )

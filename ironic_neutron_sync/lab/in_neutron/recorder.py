@@ -10,9 +10,9 @@ from neutron_lib.plugins import directory
 from neutron_lib.plugins.ml2 import api
 
 from ironic_neutron_sync.lab import journal
-from ironic_neutron_sync.lab import site
-from ironic_neutron_sync.lab import switch
 from ironic_neutron_sync.lab.hardware import machine
+from ironic_neutron_sync.lab.hardware import switch
+from ironic_neutron_sync.lab.services import site
 
 
 class Recorder(api.MechanismDriver):
@@ -33,12 +33,22 @@ class Recorder(api.MechanismDriver):
         self._record('delete', context)
 
     def catch_up(self) -> None:
-        """A kill can fall between a port's turning ACTIVE and its record."""
+        """A kill can fall between a change of a port and its record."""
         plugin = directory.get_plugin()
         admin = neutron_context.get_admin_context()
         names = {net['id']: net['name'] for net in plugin.get_networks(admin)}
-        for port in plugin.get_ports(admin, {'status': ['ACTIVE']}):
-            self._write('found', port, names[port['network_id']])
+        past = journal.Journal(site.own_root()).records('port')
+        known = {record.port: record for record in past}
+        for port in plugin.get_ports(admin):
+            last = known.pop(port['id'], None)
+            if not last or any(last[k] != v for k, v in _state(port).items()):
+                self._write('found', port, names[port['network_id']])
+        for last in known.values():
+            if last['change'] != 'delete':
+                data = {**last.data, 'change': 'delete'}
+                self._journal.write(
+                    'port', node=last.node, port=last.port, **data
+                )
 
     def _record(self, change: str, context: Any) -> None:
         self._write(change, context.current, context.network.current['name'])
@@ -54,7 +64,8 @@ class Recorder(api.MechanismDriver):
             'change': change,
         }
         self._journal.write('port', **data)
-        if host and state['vif_type'] == 'unbound' and change != 'delete':
+        asked = change in ('create', 'update')
+        if asked and host and state['vif_type'] == 'unbound':
             self._journal.write('bind', **data)
 
 

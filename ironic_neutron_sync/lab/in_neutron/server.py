@@ -14,25 +14,25 @@ from neutron_lib.db import api as db_api
 from neutron_lib.plugins import directory
 from oslo_config import cfg
 
-from ironic_neutron_sync.lab import site
+from ironic_neutron_sync.lab.in_neutron import database_lock
 from ironic_neutron_sync.lab.in_neutron import notifier
-from ironic_neutron_sync.lab.in_neutron import turns
 from ironic_neutron_sync.lab.in_neutron import wrapper
+from ironic_neutron_sync.lab.services import site
 
 
-def _load() -> Any:
+def _load(tap: type[notifier.Tap]) -> Any:
     cfg.CONF.set_default('api_paste_config', str(_paste_config()))
     # neutron-db-manage's migrations do not run on SQLite.
     with db_api.get_context_manager().writer.get_engine().begin() as database:
         head.get_metadata().create_all(database)
-    notifier.install()
+    notifier.install(tap)
     application = api.api_server()
     drivers = directory.get_plugin().mechanism_manager.mech_drivers
     if 'lab-recorder' in drivers:
-        with turns.taken():
+        with database_lock.held():
             drivers['lab-recorder'].obj.catch_up()
     if 'lab-switch' in drivers:
-        with turns.taken():
+        with database_lock.held():
             drivers['lab-switch'].obj.resume()
     if 'genericswitch' in drivers:
         _let_generic_switches_overlap()
@@ -53,14 +53,19 @@ def _let_generic_switches_overlap() -> None:
     connection = importlib.import_module(
         'networking_generic_switch.devices.netmiko_devices.fake'
     ).FakeConnection
-    connection.send_config_set = turns.given_up()(connection.send_config_set)
+    connection.send_config_set = database_lock.released()(
+        connection.send_config_set
+    )
 
 
-def main() -> None:
-    application = server.boot_server(_load, prog='neutron-api')
+def main(
+    wrap: type[wrapper.Wrapper] = wrapper.Wrapper,
+    tap: type[notifier.Tap] = notifier.Tap,
+) -> None:
+    application = server.boot_server(lambda: _load(tap), prog='neutron-api')
     wsgi.Server(
         (site.HOST, int(os.environ['LAB_NEUTRON_PORT'])),
-        wrapper.Wrapper(application),
+        wrap(application),
         # A request that is made to hang keeps its thread.
         numthreads=256,
         request_queue_size=512,

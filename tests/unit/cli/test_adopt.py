@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from ironic_neutron_sync.cli import adopt
-from ironic_neutron_sync.cli import moves
+from ironic_neutron_sync.cli.commands import adopt
+from ironic_neutron_sync.cli.nodes import moves
 
 APPLY = ('adopt', '--all', '--include-active', '--apply')
 
@@ -120,3 +120,48 @@ def test_a_mistyped_argument_stops_it_before_any_change(cli, cloud):
     assert cli(*APPLY, node['name']).code == 2
     assert cli('adopt', '--apply').code == 2
     assert node['network_interface'] == 'neutron'
+
+
+@pytest.fixture
+def fleet(cloud):
+    for group, shard, resource_class in (
+        ('rack1', 'East', 'baremetal.gold'),
+        ('rack1', 'east', 'small'),
+        ('rack2', 'West', 'baremetal.gold'),
+        ('', None, None),
+    ):
+        cloud.node(
+            conductor_group=group, shard=shard, resource_class=resource_class
+        )
+
+
+@pytest.mark.parametrize(
+    ('filters', 'numbers'),
+    [
+        (['--conductor-group', 'Rack1'], [0, 1]),
+        (['--conductor-group', '', '--all'], [3]),
+        (['--shard', 'East, west'], [0, 2]),
+        (['--shard', 'east', '--shard', 'West'], [1, 2]),
+        (['--resource-class', 'CUSTOM_BAREMETAL_GOLD'], [0, 2]),
+        (['--resource-class', 'Small', '--conductor-group', 'rack1'], [1]),
+    ],
+)
+def test_filters_pick_the_nodes(cli, fleet, filters, numbers):
+    rows = cli('adopt', '--include-active', *filters).rows
+    assert [row['Node'] for row in rows] == [f'node-{n}' for n in numbers]
+
+
+@pytest.mark.parametrize(
+    ('filters', 'message'),
+    [
+        (['--shard', 'East,north'], 'No node has the shard "north"'),
+        (['--shard', 'West', '--conductor-group', 'rack1'], 'all of the'),
+        (['--shard', 'West', 'node-0'], 'either nodes'),
+    ],
+)
+def test_a_filter_that_picks_nothing_is_no_success(
+    cli, cloud, fleet, filters, message
+):
+    result = cli('adopt', '--include-active', '--apply', *filters)
+    assert (result.code, message in result.err) == (2, True)
+    assert all(method == 'GET' for method, _ in cloud.requests)

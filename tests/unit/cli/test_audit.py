@@ -37,7 +37,7 @@ def test_an_operation_that_began_between_two_reads_is_no_fault(cli, cloud):
 @pytest.mark.parametrize(
     ('node', 'phase'),
     [
-        ({'provision_state': 'rescue'}, 'rescuing'),
+        ({'provision_state': 'rescue wait'}, 'rescuing'),
         ({'provision_state': 'deploy failed'}, 'provisioning'),
         ({'reservation': 'conductor'}, 'tenant'),
         ({'network_interface': 'noop'}, 'tenant'),
@@ -45,6 +45,8 @@ def test_an_operation_that_began_between_two_reads_is_no_fault(cli, cloud):
     ],
 )
 def test_a_port_that_is_down_for_a_reason_is_no_fault(cli, cloud, node, phase):
+    if 'wait' in node.get('provision_state', ''):
+        node = node | {'target_provision_state': 'rescue'}
     cloud.port(cloud.nic(cloud.node(**node)), phase, status='DOWN')
     assert cli('audit').rows == []
 
@@ -87,12 +89,32 @@ def test_a_portgroups_fault_names_every_cable(cli, cloud):
     assert 'switch leaf-1 e1, switch leaf-2 e1' in row['Link']
 
 
+@pytest.mark.parametrize('phase', ['tenant', None])
 @pytest.mark.parametrize('hidden', ['bindings', 'ports'])
-def test_credentials_that_see_too_little_get_no_findings(cli, cloud, hidden):
-    cloud.port(cloud.nic(cloud.node()))
+def test_credentials_that_see_too_little_get_no_findings(
+    cli, cloud, hidden, phase
+):
+    cloud.port(cloud.nic(cloud.node(provision_state='available')), phase)
     cloud.hide_bindings = True
     if hidden == 'ports':
         cloud.ports.clear()
-    result = cli('audit')
-    assert (result.code, result.out) == (3, '')
+    result = cli('audit', '--fix', '--apply')
+    assert (result.code, result.rows) == (3, [])
     assert 'admin or service role' in result.err
+    assert 'Problems' not in result.err
+
+
+def test_an_admin_may_audit_a_cloud_that_has_no_port_yet(cli, cloud):
+    cloud.nic(cloud.node(provision_state='available'))
+    cloud.networks[0]['provider:network_type'] = 'vlan'
+    assert cli('audit').code == 0
+
+
+def test_a_listing_is_begun_again_if_its_marker_is_deleted(cli, cloud):
+    cloud.port(cloud.nic(cloud.node()))
+    listing = 'GET', 'neutron/ports'
+    cloud.before = lambda *call: (
+        404 if call == listing and cloud.requests.count(call) == 1 else None
+    )
+    assert cli('audit').code == 0
+    assert cloud.requests.count(listing) == 2

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from ironic_neutron_sync import releases
@@ -12,7 +14,15 @@ middleware = neutron-sync
 [neutron]
 auth_type = none
 endpoint_override = {url}/neutron
+provisioning_network = boot
+cleaning_network = boot
 """
+GATED = """
+[neutron_sync]
+gate_stock_interfaces = true
+[DEFAULT]
+default_network_interface = neutron
+enabled_network_interfaces = """
 NOTIFIER = """
 [ironic]
 enable_notifications = True
@@ -41,14 +51,33 @@ def check(cli, cloud, tmp_path, monkeypatch):
     cfg.clear()
 
 
+@pytest.fixture
+def notifier(cloud, tmp_path):
+    """The flags for a good neutron.conf, and a directory laid over it."""
+
+    def flags(extra):
+        path, directory = tmp_path / 'neutron.conf', tmp_path / 'neutron.d'
+        path.write_text(NOTIFIER.format(url=cloud.url))
+        directory.mkdir()
+        (directory / 'site.conf').write_text(f'[ironic]\n{extra}')
+        return '--neutron-config-file', path, '--neutron-config-dir', directory
+
+    return flags
+
+
+def details(result):
+    return result.column('Check', 'Detail')
+
+
 def complaints(result):
     return [row for row in result.rows if row['Result'] != 'pass']
 
 
-def test_a_good_file_passes_and_only_reads(check, cloud):
+def test_a_good_file_passes(check, cloud):
     result = check()
     assert (result.code, complaints(result)) == (0, [])
-    assert cloud.requests == [('GET', 'neutron/ports')]
+    writes = [call for call in cloud.requests if call[0] != 'GET']
+    assert writes == [('POST', 'neutron/ports')]
 
 
 @pytest.mark.parametrize(
@@ -70,6 +99,25 @@ def test_a_good_file_passes_and_only_reads(check, cloud):
         ),
         ('neutron-sync', 'mode = off', 'fail', '[neutron-sync] is ignored'),
         ('neutron_sync', 'mod = off', 'fail', ']mod is ignored'),
+        ('DEFAULT', 'default_network_interface =', 'fail', 'not enabled'),
+        ('DEFAULT', 'gate_stock_interfaces = true', 'fail', 'is ignored'),
+        ('default', 'enabled_network_interfaces = x', 'fail', 'is ignored'),
+        (' neutron_sync ', 'mode = off', 'fail', 'is ignored'),
+        ('neutron_sync', 'gate-stock-interfaces = 1', 'fail', 'is ignored'),
+        ('neutron_sync', 'gate_stock_interfaces = 1 # on', 'fail', 'valid'),
+        ('neutron', 'provisioning_network =', 'warn', 'is not set'),
+        ('neutron', 'cleaning_network = Boot', 'fail', 'no such network'),
+        ('neutron', 'rescuing_network = twin', 'fail', '2 networks'),
+        (
+            'neutron',
+            'cleaning_network_security_groups = default',
+            'fail',
+            'no security group',
+        ),
+        ('neutron', 'cafile = /absent.pem', 'fail', 'No such file'),
+        ('neutron', f'cafile = {__file__}', 'fail', 'not valid PEM'),
+        ('neutron', f'certfile = {__file__}', 'fail', ']certfile'),
+        ('neutron', 'auth_section = mine', 'fail', 'names [mine]'),
         ('api', 'middleware =', 'warn', 'polled'),
         ('api', 'middleware = neutron_sync', 'fail', '"neutron_sync"'),
         ('api', 'middleware = neutron-sync,typo', 'fail', '"typo"'),
@@ -88,6 +136,9 @@ def test_a_good_file_passes_and_only_reads(check, cloud):
         ('neutron_sync', 'timeout = 10m', 'fail', '[neutron_sync]timeout'),
         ('neutron_sync', 'poll_interval = 600', 'warn', 'whole of'),
         ('conductor', 'deploy_callback_timeout = 600', 'fail', 'parked'),
+        ('ipmi', 'disable_boot_timeout = false', 'warn', 'in place'),
+        ('conductor', 'clean_callback_timeout = 600', 'fail', 'parked'),
+        ('conductor', 'inspect_wait_timeout = 600', 'fail', 'parked'),
         (
             'redfish',
             'use_swift = true\nswift_object_expiry_timeout = 300',
@@ -116,20 +167,98 @@ def test_no_deploy_timeout_contradicts_nothing(check):
     assert not complaints(check('[conductor]\ndeploy_callback_timeout = 0'))
 
 
-def test_ironic_32_is_not_told_to_add_the_middleware(check, monkeypatch):
-    monkeypatch.setattr(releases, 'installed', lambda: 32)
-    assert not complaints(check('[api]\nmiddleware ='))
+def test_polling_does_the_job_where_there_is_no_middleware(
+    check, notifier, monkeypatch
+):
+    monkeypatch.setattr(releases, 'version', lambda: '34.0.0')
+    result = check('[api]\nmiddleware =', *notifier('enable_notifications=0'))
+    assert not complaints(result)
+    assert 'polling does the job' in details(result)['middleware']
     assert 'no effect' in complaints(check())[0]['Remedy']
 
 
-def test_an_ironic_that_cannot_disallow_steps_passes(check, monkeypatch):
-    options = pytest.importorskip('ironic.conf').CONF._groups['api']._opts
-    monkeypatch.delitem(options, 'disallow_deploy_steps')
+def test_a_newer_ironic_gets_a_warning_and_every_row(check, monkeypatch):
+    monkeypatch.setattr(releases, 'version', lambda: '99.0.0')
+    result = check()
+    (row,) = complaints(result)
+    assert (row['Check'], row['Result'], result.code) == ('release', 'warn', 0)
+    assert 'binding' in details(result)
+
+
+def test_gating_is_shown_and_needs_no_adoption(check):
+    assert 'are not gated' in details(check())['gating']
+    result = check(GATED + 'neutron,flat-sync,neutron-sync')
+    assert not complaints(result)
+    assert details(result)['gating'] == 'Nodes on neutron are gated.'
+
+
+@pytest.mark.parametrize(
+    ('rest', 'verdict', 'words'),
+    [
+        ('neutron,flat,neutron-sync', 'fail', 'Add flat-sync to'),
+        ('neutron,neutron-sync\n[neutron_sync]\nmode = off', 'warn', 'mode'),
+    ],
+)
+def test_gating_that_is_incomplete_is_named(check, rest, verdict, words):
+    row = complaints(check(GATED + rest))[0]
+    assert (row['Check'], row['Result']) == ('gating', verdict)
+    assert words in row['Remedy']
+
+
+def test_variables_count_as_they_do_for_the_service(check, monkeypatch):
+    monkeypatch.setenv('OS_NEUTRON_SYNC__GATE_STOCK_INTERFACES', 'Yes')
+    monkeypatch.setenv('OS_NEUTRON_SYNC_MODE', 'off')
+    result = check()
+    assert details(result)['gating'] == 'Nodes on neutron and flat are gated.'
+    (row,) = complaints(result)
+    assert 'OS_NEUTRON_SYNC_MODE is ignored' in row['Detail']
+
+
+def test_ironics_own_variables_name_its_files(
+    check, cli, cloud, tmp_path, monkeypatch
+):
+    (tmp_path / 'base').write_text(GOOD.format(url=cloud.url))
+    (tmp_path / 'site.conf').write_text('[NEUTRON_SYNC]\nmode: "Warn"')
+    monkeypatch.setenv('IRONIC_CONFIG_FILE', str(tmp_path / 'base'))
+    monkeypatch.setenv('IRONIC_CONFIG_DIR', str(tmp_path))
+    assert [row['Check'] for row in complaints(cli('check'))] == ['mode']
+
+
+def test_flat_needs_no_provisioning_network(check, cloud):
+    assert not complaints(
+        check(
+            '[DEFAULT]\nenabled_network_interfaces = flat,flat-sync\n'
+            'default_network_interface = flat-sync\n'
+            '[neutron]\nprovisioning_network =\n'
+            f'cleaning_network = {cloud.networks[1]["id"]}'
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    ('status', 'words'), [(403, 'service role'), (404, 'did not say')]
+)
+def test_only_an_unknown_network_shows_that_binds_are_allowed(
+    check, cloud, status, words
+):
+    cloud.before = lambda method, path: status if method == 'POST' else None
+    (row,) = complaints(check())
+    assert (row['Check'], row['Result']) == ('binding', 'fail')
+    assert words in row['Detail']
+
+
+def test_options_that_a_release_lacks_are_passed_over(check, monkeypatch):
+    groups = pytest.importorskip('ironic.conf').CONF._groups
+    for group, name in (
+        ('api', 'disallow_deploy_steps'),
+        ('neutron', 'fail_on_port_binding_failure'),
+    ):
+        monkeypatch.delitem(groups[group]._opts, name, raising=False)
     assert not complaints(check())
 
 
 def test_an_unsupported_ironic_fails(check, monkeypatch):
-    monkeypatch.setattr(releases, 'SUPPORTED', {1: 'old'})
+    monkeypatch.setattr(releases, 'version', lambda: '23.0.5')
     assert check().column('Check', 'Result') == {'release': 'fail'}
 
 
@@ -146,16 +275,32 @@ def test_hidden_bindings_fail_and_no_port_proves_nothing(check, cloud):
         ('', 403, 'system_scope'),
         ('', 401, '[ironic] in neutron.conf'),
         ('enable_notifications = false', 500, 'enable_notifications'),
+        ('cafile = $state_path/absent.pem', None, 'Correct the path'),
+        ('auth_section = mine\n[mine]\nauth_type = none', None, '[ironic]'),
+        (
+            'enable_notifications = false\nauth_type = password\n'
+            'auth_url = unused\nsystem_scope = all\ntenant_name = service',
+            None,
+            'only the Neutron server reads',
+        ),
     ],
 )
 def test_the_notifier_gets_its_remedy(
-    check, cloud, tmp_path, extra, status, remedy
+    check, cloud, notifier, extra, status, remedy
 ):
-    path = tmp_path / 'neutron.conf'
-    path.write_text(NOTIFIER.format(url=cloud.url) + extra)
-    cloud.before = lambda method, path: status if method == 'POST' else None
-    (row,) = complaints(check('', '--neutron-config-file', path))
+    cloud.before = lambda method, path: status if 'events' in path else None
+    (row,) = complaints(check('', *notifier(extra)))
     assert remedy in row['Remedy']
+
+
+@pytest.mark.parametrize('section', ['nova', 'keystone_authtoken'])
+def test_the_notifier_can_borrow_credentials(check, cloud, notifier, section):
+    flags = notifier(
+        f'auth_section = {section}\n[DEFAULT]\nhost = ops\n[{section}]\n'
+        'auth_type = http_basic\nusername = $host\npassword = a$$b'
+    )
+    cloud.login = 'ops:a$b'
+    assert check('', *flags).column('Check', 'Result')['notifier'] == 'pass'
 
 
 @pytest.mark.parametrize(
@@ -188,3 +333,42 @@ def test_a_dollar_in_a_password_is_explained_without_showing_it(check):
     result = check(f'[neutron]\nauth_type = http_basic\npassword = a${SECRET}')
     assert '$$' in complaints(result)[0]['Remedy']
     assert SECRET not in result.out + result.err
+
+
+@pytest.mark.parametrize('sign', ['port', 'agent'])
+def test_a_cloud_on_ovn_is_warned_that_the_proof_is_off(check, cloud, sign):
+    if sign == 'port':
+        cloud.ports[0]['device_owner'] = 'network:distributed'
+    else:
+        cloud.agents.append({'agent_type': 'OVN Controller Gateway agent'})
+    (row,) = complaints(check())
+    assert (row['Check'], row['Result']) == ('ovn', 'warn')
+    assert 'ovn_nb_connection' in row['Remedy']
+
+
+def with_ovn(check, north, south):
+    result = check(
+        f'[neutron_sync]\novn_nb_connection = {north}\n'
+        f'ovn_sb_connection = {south}\n'
+    )
+    assert result.code == 1
+    return [row['Detail'] for row in complaints(result)]
+
+
+def test_each_ovn_database_that_is_away_is_named(check, tmp_path):
+    south, north = with_ovn(check, f'unix:{tmp_path}/n', f'unix:{tmp_path}/s')
+    assert f'southbound database could not be read (unix:{tmp_path}/s' in south
+    assert f'northbound database could not be read (unix:{tmp_path}/n' in north
+
+
+def test_a_bad_ovn_address_is_named(check, tmp_path):
+    (detail,) = with_ovn(check, f'unix:{tmp_path}/n', '6642')
+    assert 'ovn_sb_connection has "6642"' in detail
+
+
+def test_the_missing_ovn_extra_is_named(check, tmp_path, monkeypatch):
+    monkeypatch.delattr('ironic_neutron_sync.ovn.reader', raising=False)
+    monkeypatch.delitem(sys.modules, 'ironic_neutron_sync.ovn.reader', False)
+    monkeypatch.setitem(sys.modules, 'ovs.db', None)
+    (detail,) = with_ovn(check, f'unix:{tmp_path}/n', f'unix:{tmp_path}/s')
+    assert 'lacks the ovn extra' in detail

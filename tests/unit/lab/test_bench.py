@@ -3,14 +3,23 @@
 import contextlib
 import copy
 import json
+import threading
 
 import pytest
 
 from ironic_neutron_sync import lab as labs
 from ironic_neutron_sync.cli import main
+from ironic_neutron_sync.lab import waiting
 from ironic_neutron_sync.lab.bench import figures
+from ironic_neutron_sync.lab.bench import probe
+from ironic_neutron_sync.lab.bench import probing
 from ironic_neutron_sync.lab.bench import runs
+from ironic_neutron_sync.lab.bench import shares
 from ironic_neutron_sync.lab.bench import suite
+from ironic_neutron_sync.lab.bench import trials
+from ironic_neutron_sync.lab.hardware import generic_devices
+from ironic_neutron_sync.plugin import workqueue
+from ironic_neutron_sync.waiter import clock
 
 
 def boot(to_power_on=0.0, lag=0.0, ports=4, delay=2.5):
@@ -32,9 +41,59 @@ def case(ports, cpu, size, poke):
     }
 
 
+def deploys(count, failures):
+    return {
+        'deploys': count,
+        'attempts': 3 * count,
+        'failed_attempts': count // 2,
+        'failures': [{'state': 'deploy failed'}] * failures,
+    }
+
+
+def operations(one_nic, four_nics):
+    """A deploy, a cleaning and a ramdisk deploy, for each number of NICs."""
+    return [
+        {'kind': kind.name, 'nics': nics, 'seconds': took, 'ipmi_commands': 9}
+        | {'switch': 10, 'pauses': 20, 'rest': took - 30}
+        for nics, times in ((1, one_nic), (4, four_nics))
+        for kind, took in zip(trials.KINDS, times, strict=True)
+    ]
+
+
 PERIODIC = [{'seconds': 0.002, 'statements': 1}]
+PILE = {
+    'nodes': 200,
+    'pool': 50,
+    'stock': {
+        'waiting': 47,
+        'refused': True,
+        'workers': 47,
+        'locks': 47,
+        'most_locks': 47,
+    },
+    'ours': {
+        'waiting': 200,
+        'parked': 200,
+        'threads': ['neutron-sync', 'neutron-sync-waiter'],
+        'refused': False,
+        'workers': 0,
+        'locks': 0,
+        'most_locks': 2,
+        'resumed': 200,
+        'lags': [0.5, 2],
+    },
+    'periodic_task': PERIODIC,
+}
 # Each meets its targets, most of them narrowly.
 SAMPLES = {
+    'production': {
+        'switch': 10,
+        'busy': 0.25,
+        'stock': operations((100, 60, 40), (220, 120, 70)),
+        'ours': operations((101.9, 60, 35), (110, 66, 44)),
+        # So the floors are 100, 60 and 40 s.
+        'noop': operations((70, 40, 30), (70, 40, 30)),
+    },
     'power-on': {
         'stock': [boot(40), boot(42), boot(99), boot(42, delay=9)],
         'ours': [boot(1), boot(4.2), boot(30), boot(10, delay=9)],
@@ -47,19 +106,24 @@ SAMPLES = {
         'tenant': [0.15],
     },
     'polling': {'poll_interval': 1, 'stock': [9], 'ours': [1.3] * 99 + [5]},
-    'parked': {
+    'parked': PILE,
+    'parked-cleanings': PILE,
+    'flaky-switch': {
+        'share': 0.2,
+        'hopeless': {'boot port': 9, 'VIF': 15},
+        'stock': deploys(50, 18),
+        'ours': deploys(200, 2),
+    },
+    'outage': {
         'nodes': 200,
-        'pool': 50,
-        'stock': {'waiting': 47, 'refused': True, 'workers': 47, 'locks': 47},
-        'ours': {
-            'waiting': 200,
-            'refused': False,
-            'workers': 0,
-            'locks': 0,
-            'resumed': 200,
-            'lags': [0.5, 2],
+        'outage': 70,
+        'resumed': 200,
+        'requests': {
+            'before': [0.5, 1.5],
+            'during': [],
+            'after': [0.9, 1, 1.1],
+            'going_on': [3],
         },
-        'periodic_task': PERIODIC,
     },
     'load': {
         'ports': 1000,
@@ -73,6 +137,13 @@ SAMPLES = {
     'waiter-alone': {
         'cases': [case(1000, 1, 2e6, 0.004), case(10_000, 11, 2e7, 0.005)]
     },
+    'commands': {
+        name: [
+            {'nodes': 500, 'runs': [{'seconds': 3, 'bytes': 90e6}]},
+            {'nodes': 5000, 'runs': [{'seconds': seconds, 'bytes': 299e6}]},
+        ]
+        for name, seconds in [('status', 29), ('audit', 29), ('report', 45)]
+    },
     'idle': {
         'stock': {'cpu': 0.1, 'window': 10, 'requests': 0},
         'ours': {'cpu': 0.15, 'window': 10, 'requests': 0},
@@ -83,7 +154,7 @@ SAMPLES = {
         'read_one': [0.02],
         'read_batch': [0.095],
         'event_to_read': [0.01],
-        'statements': {'parked': [130], 'off': [100]},
+        'statements': {'parked': [130], 'off': [100], 'stock': [90]},
         'periodic_task': PERIODIC,
     },
 }
@@ -116,6 +187,48 @@ def test_durations_have_three_digits(seconds, text):
     assert figures.duration(seconds) == text
 
 
+@pytest.mark.parametrize(
+    ('moments', 'expected'),
+    [([], 0), ([0, 1, 2], 1), ([1.1, 5, 0.9, 1.8, 0], 3)],
+)
+def test_a_peak_is_found_across_the_turn_of_a_second(moments, expected):
+    assert figures.peak(moments) == expected
+
+
+def test_a_lock_or_a_thread_is_held_only_if_every_look_finds_it():
+    looks = [
+        {
+            'locks': ['stuck', f'nudged {number}'],
+            'jobs': [1, 100 + number],
+            'threads': ['waiter/2', f'job/{100 + number}'],
+            'in_pools': busy,
+        }
+        for number, busy in enumerate((4, 3, 5))
+    ]
+    assert probing.held(looks) == {
+        'locks': 1,
+        'most_locks': 2,
+        'workers': 4,
+        'threads': ['waiter/2'],
+    }
+
+
+def test_a_flaky_device_fails_its_share_and_forgets_each_failure():
+    def failing(links, earlier, seed=1):
+        order = [{'share': 0.2, 'seed': seed}]
+        return [
+            link
+            for link in links
+            if generic_devices.fails(order, link, 'plug', earlier)
+        ]
+
+    links = [f'leaf-1 Ethernet{number}/1' for number in range(5000)]
+    first = failing(links, 0)
+    assert len(first) / len(links) == pytest.approx(0.2, abs=0.02)
+    assert len(failing(first, 1)) / len(first) == pytest.approx(0.2, abs=0.04)
+    assert first == failing(links, 0) != failing(links, 0, seed=2)
+
+
 def test_a_factor_is_never_rounded_up_to_its_target():
     assert figures.times(9.99) == '9.9x'
 
@@ -123,6 +236,11 @@ def test_a_factor_is_never_rounded_up_to_its_target():
 @pytest.mark.parametrize(
     ('name', 'path', 'value', 'missed'),
     [
+        ('production', ('ours', 0, 'seconds'), 102.1, 'deploy, 1 NIC'),
+        ('production', ('ours', 3, 'seconds'), 110.1, '(70 s + 3 x 10 s)'),
+        ('production', ('ours', 4, 'seconds'), 66.1, '(40 s + 2 x 10 s)'),
+        ('production', ('ours', 5, 'seconds'), 44.1, '(30 s + 1 x 10 s)'),
+        ('production', ('ours', 2, 'ipmi_commands'), 10, 'IPMI'),
         ('power-on', ('ours', 1, 'to_power_on'), 4.3, '2.5 s switch'),
         ('generic-switch', ('ours', 0, 'to_power_on'), 4.1, 'generic'),
         ('events', ('ours', 0, 'lag'), 0.151, '1 port'),
@@ -135,12 +253,24 @@ def test_a_factor_is_never_rounded_up_to_its_target():
         ('parked', ('ours', 'workers'), 1, 'Workers'),
         ('parked', ('ours', 'locks'), 1, 'locks'),
         ('parked', ('ours', 'resumed'), 199, 'Resumed'),
+        ('parked', ('ours', 'parked'), 199, '200 nodes'),
+        ('parked-cleanings', ('ours', 'parked'), 199, '200 cleanings'),
+        ('parked-cleanings', ('ours', 'refused'), True, '200 cleanings'),
+        ('parked-cleanings', ('ours', 'workers'), 1, 'Workers'),
+        ('parked-cleanings', ('ours', 'locks'), 1, 'locks'),
+        ('parked-cleanings', ('ours', 'resumed'), 199, 'Resumed'),
+        ('flaky-switch', ('ours',), deploys(200, 3), 'succeed'),
+        ('flaky-switch', ('hopeless', 'VIF'), 15.1, 'cannot work'),
+        ('outage', ('resumed',), 199, 'gone on'),
         ('load', ('handling', 0), 1.6, 'Neutron'),
         ('load', ('reads', 0), 1.3, 'Wall time'),
         ('waiter-alone', ('cases', 1, 'cpu'), [16], 'CPU'),
-        ('waiter-alone', ('cases', 1, 'bytes'), 2.1e7, 'memory'),
+        ('waiter-alone', ('cases', 1, 'bytes'), 4.2e7, 'memory'),
         ('waiter-alone', ('cases', 0, 'bytes'), 1e6, 'memory'),
         ('waiter-alone', ('cases', 1, 'pokes'), [0.007], 'poke'),
+        ('commands', ('audit', 1, 'runs', 0, 'seconds'), 30, 'time'),
+        ('commands', ('status', 1, 'runs', 0, 'bytes'), 3e8, 'memory'),
+        ('commands', ('report', 1, 'runs', 0, 'seconds'), 46, 'report'),
         ('idle', ('ours', 'requests'), 1, 'requests'),
         ('idle', ('ours', 'cpu'), 0.3, 'core'),
         ('middleware', ('back to back', 'ours'), [0.00421], 'POST'),
@@ -156,10 +286,39 @@ def test_a_narrow_miss_fails_its_own_row(name, path, value, missed):
     assert missed in row.measure
 
 
+@pytest.mark.parametrize(('took', 'text'), [(110, '1.10x'), (110.1, '1.11x')])
+def test_production_takes_medians_and_never_rounds_a_miss_away(took, text):
+    samples = copy.deepcopy(SAMPLES['production'])
+    deploy = samples['ours'].pop(3)
+    samples['ours'] += [deploy | {'seconds': s} for s in (1, took, 900)]
+    _, _, by_stock, by_floor, *_ = suite.MEASURES['production'].rows(samples)
+    assert by_stock.measure == 'Production: deploy, 4 NICs'
+    assert (by_stock.stock, by_stock.ours) == ('220 s', '110 s (2.00x)')
+    assert (by_floor.stock, by_floor.ours) == ('2.20x', text)
+
+
+@pytest.mark.parametrize(
+    ('commands', 'sessions', 'session', 'expected'),
+    [
+        ([1, 6.5, 12], [], 10, (0, 10, 30)),
+        # Sessions side by side count once, and hide the pause beside them.
+        ([0, 5, 20], [8, 6, 7], 10, (12, 5, 23)),
+        ([0, 25], [1, 12], 10, (20, 0, 20)),
+        ([0, 5], [1], 2, (2, 3, 35)),
+        # A cleaning ends with an unplug.
+        ([0], [30], 10, (10, 0, 30)),
+    ],
+)
+def test_no_second_is_counted_twice(commands, sessions, session, expected):
+    found = shares.divide(40, commands, sessions, session)
+    assert (found['switch'], found['pauses'], found['rest']) == expected
+
+
 def test_a_run_gives_a_table_json_and_a_plot(bench, tmp_path, capsys):
     assert bench('-f', 'json') == 0
     table = json.loads(capsys.readouterr().out)
-    assert table[0] == {
+    assert table[0]['Measure'] == 'Production: deploy, 1 NIC'
+    assert next(row for row in table if 'power-on' in row['Measure']) == {
         'Measure': 'Request to power-on, 4 ports, 2.5 s switch',
         'Stock': '42 s',
         'Ours': '4.2 s (10.0x)',
@@ -169,7 +328,9 @@ def test_a_run_gives_a_table_json_and_a_plot(bench, tmp_path, capsys):
     assert {row['Met'] for row in table} == {'yes', '-'}
     cells = {row[column] for row in table for column in ('Stock', 'Ours')}
     assert {'200% (calculated)', '47, then 503', '50 ms (200 ms)'} < cells
+    assert {'32 of 50 (64.0%)', '198 of 200 (99.0%)', '3 a second'} < cells
     assert {'500 us', '30 SQL (on top of 100)'} < cells
+    assert {'90', '130 parked, 100 with mode off'} < cells
     data = saved(tmp_path)
     assert {k: v['samples'] for k, v in data['measures'].items()} == SAMPLES
     assert all(measure['method'] for measure in data['measures'].values())
@@ -213,6 +374,27 @@ def test_the_help_names_every_measure(capsys):
     main.main(['help', 'bench'])
     text = ''.join(capsys.readouterr().out.split())
     assert [name for name in suite.MEASURES if name not in text] == []
+
+
+def test_the_probe_counts_running_resumes_but_not_their_timer():
+    def await_resumes(count):
+        waiting.until(
+            lambda: len(probe.job_threads()) == count, 'resumes', timeout=10
+        )
+
+    queue = workqueue.ThreadedQueue(clock.Clock(), 50)
+    finish = threading.Event()
+    queue.add('later', finish.wait, after=3600)
+    try:
+        await_resumes(0)
+        assert any('neutron-sync/' in name for name in probe.plugin_threads())
+        queue.add('first', finish.wait)
+        queue.add('second', finish.wait)
+        await_resumes(2)
+    finally:
+        finish.set()
+        queue.add('later', finish.wait)
+    await_resumes(0)
 
 
 def test_a_shared_setup_ends_before_another_lab_starts():

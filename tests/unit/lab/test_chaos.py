@@ -3,27 +3,32 @@
 import pytest
 
 from ironic_neutron_sync.lab import journal
-from ironic_neutron_sync.lab.chaos import __main__ as command
-from ironic_neutron_sync.lab.chaos import plan
-from ironic_neutron_sync.lab.chaos import states
-from ironic_neutron_sync.lab.chaos import verdict
+from ironic_neutron_sync.lab import judge
+from ironic_neutron_sync.lab.hardware import flakes
+from ironic_neutron_sync.lab.hardware import switch
+from tests.lab.chaos import __main__ as command
+from tests.lab.chaos import facts
+from tests.lab.chaos import plan
+from tests.lab.chaos import verdict
 
+Kind = plan.Kind
 Outcome = verdict.Outcome
 NODE = 'node'
-REFUSED = 'Failed to prepare to deploy: Unable to establish connection to ...'
+VIF = 'tenant-port'
 
 
-def port(time, network, status, change='update'):
+def port(time, network, status, name=None, nic=1, node=NODE, **more):
     data = {
-        'change': change,
+        'change': 'update',
         'status': status,
         'vif_type': 'other',
-        'host': NODE,
+        'host': node,
         'network': network,
-        'links': ['leaf-1 Ethernet1/1'],
+        'links': [f'leaf-1 Ethernet1/{nic}'],
         'admin_state_up': True,
     }
-    return journal.Record(time, 'port', NODE, f'{network}-port', data)
+    name = name or f'{network}-port'
+    return journal.Record(time, 'port', node, name, data | more)
 
 
 def boot(time):
@@ -31,142 +36,239 @@ def boot(time):
     return journal.Record(time, 'power', NODE, None, data)
 
 
+def dropped(time, path=f'/v2.0/ports/{VIF}'):
+    data = {'faulted': True, 'path': path}
+    return journal.Record(time, 'request', None, None, data)
+
+
 AT_FIRST_GATE = [port(1, 'provisioning', 'DOWN')]
 RAMDISK = [*AT_FIRST_GATE, port(20, 'provisioning', 'ACTIVE'), boot(21)]
 AT_SECOND_GATE = [
     *RAMDISK,
-    port(30, 'provisioning', 'DOWN', 'delete'),
+    port(30, 'provisioning', 'DOWN', change='delete'),
     port(31, 'tenant', 'DOWN'),
 ]
 WHOLE = [*AT_SECOND_GATE, port(50, 'tenant', 'ACTIVE'), boot(51)]
+WIRED = [port(1, 'tenant', 'ACTIVE')]
 
-ACTIVE = states.State('active')
 
-
-def failed(time, error=REFUSED):
-    return states.State('deploy failed', time, error=error)
+def operation(kind=Kind.DEPLOY, **fields):
+    boots = ('provisioning', 'tenant') if kind is Kind.DEPLOY else ()
+    usual = {'boots': boots, 'began': 0, 'ended': 100, 'vifs': (VIF,)}
+    return facts.Operation(node=NODE, kind=kind, **usual | fields)
 
 
 def stop(began, **hit):
-    return verdict.Strike(plan.Outage.NEUTRON_STOPPED, began, began + 5, **hit)
+    return facts.Strike(plan.Outage.NEUTRON_STOPPED, began, began + 5, **hit)
 
 
 def kill(began, **hit):
-    return verdict.Strike(plan.Outage.RESTART, began, began + 5, **hit)
+    return facts.Strike(plan.Outage.RESTART, began, began + 5, **hit)
 
 
-def outcome(final, records, *strikes):
-    return verdict.outcomes({NODE: final}, records, strikes)[NODE]
+def outcome(done, records, *strikes, **more):
+    records = sorted(records, key=lambda record: record.time)
+    run = facts.Facts(
+        operations=[done], records=records, strikes=strikes, **more
+    )
+    return verdict.outcomes(run)[done]
 
 
 def test_a_deploy_that_outlives_outages_at_both_gates_passes():
     strikes = stop(5, parked={NODE}), kill(40, parked={NODE})
-    assert outcome(ACTIVE, WHOLE, *strikes) is Outcome.DEPLOYED
+    assert outcome(operation(), WHOLE, *strikes) is Outcome.DONE
 
 
 @pytest.mark.parametrize('records', [[], AT_FIRST_GATE, AT_SECOND_GATE])
-@pytest.mark.parametrize('final', [ACTIVE, failed(41)])
-def test_a_boot_before_active_is_caught_whatever_followed(records, final):
-    excuse = kill(40, mid_step={NODE})
-    assert outcome(final, [*records, boot(35)], excuse) is Outcome.EARLY
+@pytest.mark.parametrize('failed', [None, 'deploy failed'])
+def test_a_boot_before_active_is_caught_whatever_followed(records, failed):
+    deploy, excuse = operation(failed=failed), kill(40, mid_step={NODE})
+    assert outcome(deploy, [*records, boot(35)], excuse) is Outcome.EARLY
 
 
-@pytest.mark.parametrize('records', [RAMDISK, WHOLE])
-def test_a_second_boot_on_one_network_is_caught(records):
-    assert outcome(ACTIVE, [*records, boot(60)]) is Outcome.TWICE
+def test_a_tenant_boot_needs_every_vif():
+    deploy = operation(vifs=(VIF, 'never bound'))
+    assert outcome(deploy, WHOLE) is Outcome.EARLY
+
+
+@pytest.mark.parametrize(
+    ('interface', 'early'), [('flat-sync', False), ('neutron-sync', True)]
+)
+def test_only_a_flat_node_may_boot_on_a_vif_with_no_link(interface, early):
+    data = {'network_interface': interface}
+    node = journal.Record(0, 'node', NODE, None, data)
+    vif = port(1, 'tenant', 'DOWN', vif_type='binding_failed', links=[])
+    (found,) = judge.power_ons([node, vif, boot(2)])
+    assert found.early is early
+
+
+@pytest.mark.parametrize('status', ['ACTIVE', 'DOWN'])
+@pytest.mark.parametrize(
+    ('time', 'network'), [(0, 'tenant'), (40, 'tenant'), (40, 'cleaning')]
+)
+def test_another_tenants_or_phases_port_is_caught(time, network, status):
+    stale = port(time, network, status, 'stale', nic=2)
+    assert outcome(operation(), [stale, *WHOLE]) is Outcome.TWO_NETWORKS
+
+
+def test_a_port_that_was_unbound_in_time_is_no_second_network():
+    bound = port(0, 'tenant', 'ACTIVE', 'stale')
+    unbound = port(19, 'tenant', 'DOWN', 'stale', host='')
+    assert outcome(operation(), [bound, unbound, *WHOLE]) is Outcome.DONE
+
+
+def test_a_vifs_host_only_binding_is_no_second_network():
+    early = port(0, 'tenant', 'DOWN', vif_type='binding_failed', links=[])
+    assert outcome(operation(), [early, *WHOLE]) is Outcome.DONE
+
+
+def test_two_boot_ports_on_one_nic_are_caught():
+    twin = port(2, 'provisioning', 'ACTIVE', 'twin')
+    assert outcome(operation(), [twin, *RAMDISK]) is Outcome.DOUBLED
+
+
+def test_a_boot_too_many_is_caught():
+    assert outcome(operation(), [*WHOLE, boot(60)]) is Outcome.TWICE
 
 
 def test_a_gate_passed_twice_is_caught_though_the_node_booted_once():
-    found = verdict.outcomes({NODE: ACTIVE}, WHOLE, [], reopened=[NODE])
-    assert found == {NODE: Outcome.TWICE}
+    history = {NODE: [(t, '1 of 1 tenant ports ready') for t in (50, 52)]}
+    assert outcome(operation(), WHOLE, history=history) is Outcome.TWICE
 
 
-@pytest.mark.parametrize(
-    ('interface', 'expected'),
-    [('flat-sync', Outcome.DEPLOYED), ('neutron-sync', Outcome.EARLY)],
-)
-def test_only_a_flat_node_may_boot_on_a_vif_with_no_link(interface, expected):
-    node = journal.Record(
-        0, 'node', NODE, None, {'network_interface': interface}
+def test_the_other_entries_of_a_hold_are_no_second_pass():
+    entries = (
+        'The tenant hold ended as passed after 2.0 s: 1 try. Data: {}',
+        '1 of 1 tenant ports ready after 2.0 s (woken by event).',
+        'DHCP readiness is not proven: no proof is configured.',
+        'Powered on 3.0 s after the tenant hold began. Data: {}',
     )
-    vif = port(40, 'tenant', 'DOWN')
-    vif.data.update(vif_type='binding_failed', links=[])
-    assert outcome(ACTIVE, [node, *AT_SECOND_GATE, vif, boot(51)]) is expected
+    history = {NODE: list(enumerate(entries, 50))}
+    assert outcome(operation(), WHOLE, history=history) is Outcome.DONE
 
 
-@pytest.mark.parametrize(
-    'final',
-    [
-        states.State('wait call-back', gate='tenant'),
-        states.State('wait call-back'),
-        states.State('deploying'),
-        states.State('available'),
-        states.State('deploy failed', locked_by='conductor'),
-    ],
-)
-def test_a_node_that_did_not_come_to_rest_is_caught(final):
+def test_a_success_without_its_boot_is_caught():
+    assert outcome(operation(), AT_SECOND_GATE) is Outcome.UNEXPLAINED
+
+
+def test_nothing_excuses_a_stuck_node():
     excuse = kill(40, mid_step={NODE})
-    assert outcome(final, AT_SECOND_GATE, excuse) is Outcome.STUCK
-
-
-@pytest.mark.parametrize('strike', [stop, kill])
-def test_an_outage_is_no_excuse_for_a_node_that_was_parked(strike):
-    hit = strike(40, parked={NODE})
-    assert outcome(failed(42), AT_SECOND_GATE, hit) is Outcome.LOST
-
-
-def test_an_outage_is_no_excuse_for_a_failed_gate():
-    final = failed(42, 'Deploy step network.wait_for_tenant_ports failed')
-    assert outcome(final, AT_SECOND_GATE, stop(40)) is Outcome.LOST
-
-
-def test_a_kill_excuses_only_the_nodes_that_it_caught_mid_step():
-    caught, spared = kill(25, mid_step={NODE}), kill(25, mid_step={'other'})
-    assert outcome(failed(26), RAMDISK, caught) is Outcome.KILLED_MID_STEP
-    assert outcome(failed(26), RAMDISK, spared) is Outcome.UNEXPLAINED
-
-
-def test_a_node_that_has_left_its_gate_can_lose_neutron():
-    strikes = stop(5, parked={NODE}), stop(25)
-    assert outcome(failed(26), RAMDISK, *strikes) is Outcome.NEUTRON_AWAY
+    assert outcome(operation(stuck=True), RAMDISK, excuse) is Outcome.STUCK
 
 
 @pytest.mark.parametrize(
-    'final',
+    ('strike', 'expected'),
     [
-        failed(24),
-        failed(31 + verdict.AFTERMATH),
-        failed(26, 'IPMI failed'),
-        failed(26, "deploy.switch_to_tenant_network failed: 'port_id'"),
+        (kill(25, mid_step={NODE}), Outcome.KILLED_MID_STEP),
+        (kill(25, mid_step={'other'}), Outcome.LOST),
+        (kill(200, mid_step={NODE}), Outcome.LOST),
+        (kill(25, parked={NODE}), Outcome.LOST),
+        (stop(25), Outcome.LOST),
     ],
-    ids=['before', 'long after', 'another cause', 'a bug in a hook'],
 )
-def test_neutrons_absence_excuses_nothing_else(final):
-    assert outcome(final, RAMDISK, stop(25)) is Outcome.UNEXPLAINED
+def test_only_a_kill_mid_step_excuses_a_failed_deploy(strike, expected):
+    deploy = operation(failed='deploy failed')
+    assert outcome(deploy, [*RAMDISK, dropped(25)], strike) is expected
 
 
-def test_an_active_node_that_never_booted_is_caught():
-    assert outcome(ACTIVE, AT_SECOND_GATE) is Outcome.UNEXPLAINED
+@pytest.mark.parametrize(
+    ('failed', 'fault', 'expected'),
+    [
+        ('error', dropped(5), Outcome.TRIED_ONCE),
+        ('error', dropped(200), Outcome.LOST),
+        ('error', dropped(5, '/v2.0/ports/theirs'), Outcome.LOST),
+        ('clean failed', dropped(5), Outcome.LOST),
+    ],
+)
+def test_an_undeploy_may_fail_by_a_fault_of_its_own(failed, fault, expected):
+    theirs = port(1, 'tenant', 'ACTIVE', 'theirs', node='other')
+    undeploy = operation(Kind.UNDEPLOY, failed=failed)
+    assert outcome(undeploy, [*WIRED, theirs, fault]) is expected
 
 
-def test_only_success_and_the_two_excuses_are_no_violation():
+@pytest.mark.parametrize(
+    ('strike', 'expected'),
+    [
+        (stop(8), Outcome.REPEATED),
+        (kill(8), Outcome.REPEATED),
+        (stop(50), Outcome.UNEXPLAINED),
+        (kill(50), Outcome.UNEXPLAINED),
+    ],
+)
+def test_a_refusal_needs_a_fault_at_that_time(strike, expected):
+    attach = operation(Kind.ATTACH, refusals=[facts.Refusal(10, 11, '500')])
+    assert outcome(attach, WIRED, strike) is expected
+
+
+def test_an_attach_that_answers_before_active_is_caught():
+    records = [port(1, 'tenant', 'DOWN'), port(101, 'tenant', 'ACTIVE')]
+    assert outcome(operation(Kind.ATTACH), records) is Outcome.EARLY
+
+
+def test_a_detach_that_leaves_its_port_bound_is_caught():
+    assert outcome(operation(Kind.DETACH), WIRED) is Outcome.TWO_NETWORKS
+
+
+def test_a_power_on_between_operations_is_caught():
+    run = facts.Facts(operations=[operation()], records=[*WHOLE, boot(101)])
+    assert [each.time for each in verdict.stray_power_ons(run)] == [101]
+
+
+def test_only_a_tenants_unwired_port_may_be_left():
+    ports = [
+        {'name': name, 'binding:vif_type': vif_type}
+        for name in ('vif', '')
+        for vif_type in ('unbound', 'other')
+    ]
+    run = facts.Facts(operations=[], records=[], ports=ports)
+    assert verdict.ports_left(run) == ports[1:]
+
+
+def test_only_success_and_the_three_excuses_are_no_violation():
     assert {each for each in Outcome if not each.violation} == {
-        Outcome.DEPLOYED,
+        Outcome.DONE,
+        Outcome.REPEATED,
         Outcome.KILLED_MID_STEP,
-        Outcome.NEUTRON_AWAY,
+        Outcome.TRIED_ONCE,
     }
 
 
+def rolls(root, count):
+    """Each from a new Dice, as if Neutron were restarted in between."""
+    wanted = {'id': 'port', 'binding:host_id': NODE, 'network_id': 'id'}
+    return [
+        flakes.Dice(root).roll(wanted, ['link'], 'tenant')
+        for _ in range(count)
+    ]
+
+
+def test_flakes_are_counted_across_restarts_of_neutron(tmp_path):
+    switch.Switch(tmp_path, switch.Behaviour()).flake(times=2)
+    assert rolls(tmp_path, 3) == ['raise', 'raise', None]
+
+
+def test_a_streak_is_capped_whatever_its_kinds(tmp_path):
+    device = switch.Switch(tmp_path, switch.Behaviour())
+    device.flake(None, 'lose')
+    device.flake(None, 'error', times=None, in_a_row=2)
+    assert rolls(tmp_path, 4) == ['lose', 'error', None, 'error']
+
+
 @pytest.mark.parametrize('deploys', [1, 4, 12, 200, 1001])
-def test_a_plan_has_the_deploys_asked_for_and_a_target_a_round(deploys):
-    rounds = plan.rounds(deploys, seed=1)
-    assert sum(len(each.deploys) for each in rounds) == deploys
-    assert all(any(d.target for d in each.deploys) for each in rounds)
-    assert len({each.outage for each in rounds}) == min(deploys, 4)
+def test_a_plan_has_the_deploys_asked_for_and_every_outage(deploys):
+    drawn = plan.draw(deploys, seed=1)
+    lives = [life for machine in drawn.machines for life in machine.lives]
+    kinds = [kind for life in lives for kind in life.operations]
+    assert kinds.count(Kind.DEPLOY) == deploys
+    assert set(kinds) >= set(Kind) - {Kind.REBUILD}
+    assert {each.outage for each in drawn.rounds} == set(plan.Outage)
+    assert drawn.rounds[-1].after < len(kinds)
 
 
 def test_the_seed_decides_the_plan():
-    assert plan.rounds(200, 1) == plan.rounds(200, 1) != plan.rounds(200, 2)
+    first, again, other = (plan.draw(200, seed) for seed in (1, 1, 2))
+    assert first == again
+    assert first.machines != other.machines
 
 
 @pytest.mark.parametrize('deploys', ['0', '-3', 'many'])
@@ -174,3 +276,26 @@ def test_a_bad_number_of_deploys_is_refused_by_name(deploys, capsys):
     with pytest.raises(SystemExit):
         command.main(['--deploys', deploys])
     assert '--deploys' in capsys.readouterr().err.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ('network', 'attempts', 'early'),
+    [
+        ('cleaning', ['raise'], False),
+        ('cleaning', ['raise', None], True),
+        ('cleaning', [None], True),
+        ('tenant', ['raise'], True),
+    ],
+)
+def test_only_a_spare_boot_port_may_be_left_refused(network, attempts, early):
+    records = [
+        port(1, network, 'ACTIVE'),
+        port(2, network, 'DOWN', 'spare', nic=2),
+        *(
+            journal.Record(3, 'attempt', NODE, 'spare', {'flake': flake})
+            for flake in attempts
+        ),
+        boot(4),
+    ]
+    (power_on,) = judge.power_ons(records)
+    assert power_on.early is early

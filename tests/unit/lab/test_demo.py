@@ -62,7 +62,25 @@ def refused(*more, state='deploy failed', last_error='Port c failed to bind'):
     return deploy(bind, failure, *more, state=state, last_error=last_error)
 
 
-GOOD = story.Story(2.5, two_ports(on=42), two_ports(on=4.1), refused())
+def flaky(on=5, flake='raise', **ended):
+    dropped = record(1.5, 'attempt', 'd', flake=flake)
+    return deploy(*wired('d', 1, 4, 4), dropped, power_on(on), **ended)
+
+
+def explained(cause):
+    lines = ['Port 1', '  NIC leaf-1 Ethernet1/1', '  Verdict  failed']
+    lines += ['  Cause    A port on', f'    {cause}']
+    return story.Explanation('node-3', 'leaf-1 Ethernet1/1', lines)
+
+
+GOOD = story.Story(
+    2.5,
+    two_ports(on=42),
+    two_ports(on=4.1),
+    flaky(),
+    refused(),
+    explained('leaf-1 Ethernet1/1'),
+)
 
 
 def but(**deploys):
@@ -84,6 +102,12 @@ def test_times_are_the_journals_since_the_request():
     assert (boot.at, boot.lag) == pytest.approx((4.1, 0.1))
 
 
+def test_a_port_that_is_tried_again_is_drawn_to_its_last_refusal():
+    again = change(7, 'c', 'bind'), change(7.5, 'c', vif_type='binding_failed')
+    (port,) = refused(*again).bindings
+    assert (port.bind, port.failed) == (0.5, 7.5)
+
+
 def test_a_bind_with_no_switch_port_is_not_drawn():
     assert not deploy(change(1, 'a', 'bind', links=[])).bindings
 
@@ -97,6 +121,10 @@ def test_a_bind_with_no_switch_port_is_not_drawn():
         (but(ours=deploy(power_on(1))), 'at 1.00 s, before its ports'),
         (but(ours=deploy()), 'did not boot'),
         (but(ours=refused()), 'did not boot and deploy (deploy failed)'),
+        (but(mended=flaky(on=3)), 'at 3.00 s, before its ports'),
+        (but(mended=flaky(state='deploy failed')), 'was not mended'),
+        (but(mended=flaky(flake=None)), 'never failed'),
+        (but(explained=explained('leaf-2')), 'does not blame the switch'),
         (but(broken=refused(power_on(1))), 'failed to bind was powered on'),
         (but(broken=refused(state='active')), 'did not fail'),
         (but(broken=refused(last_error='Oops')), 'does not name the port'),
@@ -117,7 +145,7 @@ def test_a_breach_is_named(told, breach):
     ],
 )
 def test_the_exit_code_is_the_verdict(told, code, words, monkeypatch, capsys):
-    monkeypatch.setattr(script, 'play', lambda show: told)
+    monkeypatch.setattr(script, 'play', lambda show, explain: told)
     assert main.main(['demo']) == code
     assert words in capsys.readouterr().out
 
@@ -144,9 +172,16 @@ def test_the_page_is_plain_and_fits_80_columns(slowest, encoding):
     assert 'never powered on' in text
 
 
-def test_last_error_stays_text():
-    told = but(broken=refused(last_error='c [bold]x[/] \x1b[2J'))
-    assert 'last_error: c [bold]x[/] ?[2J' in printed(told)
+def test_errors_and_notes_stay_text():
+    words = 'c [bold]x[/] \x1b[2J'
+    mended = dataclasses.replace(flaky(last_error=words), notes=[words])
+    told = but(mended=mended, explained=explained(words))
+    assert printed(told).count('c [bold]x[/] ?[2J') == 3
+
+
+def test_a_mended_port_shows_its_failure_and_its_readiness():
+    _, line, _ = (line.plain for line in timeline.draw(flaky(), 20.5))
+    assert line.split()[2:] == ['├✗────●', '1.00', '4.00', '4.00']
 
 
 @pytest.mark.parametrize('command', ['demo', 'bench'])

@@ -1,0 +1,1 @@
+"""Ironic and Neutron, as the commands reach them."""

@@ -1,0 +1,120 @@
+"""Reach Ironic and Neutron as the flags, variables and clouds.yaml say."""
+
+import argparse
+import dataclasses
+import getpass
+import logging
+import sys
+
+from keystoneauth1 import exceptions as ks_exceptions
+from openstack import connection as sdk_connection
+from openstack import exceptions as sdk_exceptions
+from openstack.config import cloud_region
+import yaml
+
+from ironic_neutron_sync.cli import failures
+from ironic_neutron_sync.cli.cloud import ironic_api
+from ironic_neutron_sync.cli.cloud import neutron_api
+from ironic_neutron_sync.cli.cloud import os_options
+from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.neutron import redaction
+
+#: Seconds for one request, unless the cloud sets ``api_timeout``.
+TIMEOUT = 20.0
+
+_HINT = (
+    'Name a cloud from clouds.yaml with --os-cloud, or set the OS_* variables.'
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Cloud:
+    ironic: ironic_api.Ironic
+    neutron: neutron_api.Neutron
+
+
+def add_arguments(
+    parser: argparse.ArgumentParser, neutron: bool = True
+) -> None:
+    parser.epilog = (
+        'Credentials come from --os-cloud, the other --os-* flags and the '
+        'OS_* variables; see "ironic-neutron-sync --help".'
+    )
+    if neutron:
+        # By default Ironic wants a system's token, and Neutron a project's.
+        parser.add_argument(
+            '--neutron-cloud',
+            metavar='NAME',
+            type=str.strip,
+            help='another cloud in clouds.yaml, to read Neutron with',
+        )
+
+
+def connect(options: argparse.Namespace, neutron_cloud: str | None) -> Cloud:
+    """Load the credentials in the global options. No request is made yet."""
+    given = os_options.given(options)
+    first = second = _connection(given)
+    if neutron_cloud:
+        second = _connection(os_options.for_other_cloud(given, neutron_cloud))
+    timeout = second.config.config['api_timeout']
+    return Cloud(
+        ironic_api.Ironic(first), neutron_api.Neutron(second, timeout)
+    )
+
+
+def _connection(given: os_options.Given) -> sdk_connection.Connection:
+    try:
+        region = _region(given)
+        timeout = float(region.config.get('api_timeout') or TIMEOUT)
+        region.config['api_timeout'] = timeout
+        return sdk_connection.Connection(config=region)
+    except (
+        ks_exceptions.ClientException,
+        sdk_exceptions.SDKException,
+        OSError,
+    ) as exc:
+        raise failures.Failure(
+            f'No usable cloud: {redaction.quote(exc).rstrip(".")}. {_HINT}'
+        ) from None
+    except (AttributeError, LookupError, TypeError, ValueError) as exc:
+        # The SDK does not validate, and what it trips over may be a password.
+        raise failures.Failure(
+            'No usable cloud: clouds.yaml or an OS_* variable has a value of '
+            f'the wrong form ({type(exc).__name__}).'
+        ) from None
+
+
+def _region(given: os_options.Given) -> cloud_region.CloudRegion:
+    # Newer SDKs log a broken file and go on to the next, which may be about
+    # another cloud altogether. Older ones raise.
+    logging.getLogger('openstack.config').addFilter(_stop_at_broken_file)
+    try:
+        config = os_options.Config(
+            app_name=client.APP_NAME,
+            pw_func=_ask if sys.stdin and sys.stdin.isatty() else None,
+        )
+    except yaml.YAMLError as exc:
+        raise _broken_file(exc) from None
+    finally:
+        logging.getLogger('openstack.config').removeFilter(
+            _stop_at_broken_file
+        )
+    return config.region(given)
+
+
+def _ask(prompt: str | None = None) -> str:
+    return getpass.getpass(prompt or 'Password: ')
+
+
+def _stop_at_broken_file(record: logging.LogRecord) -> bool:
+    for argument in record.args or ():
+        if isinstance(argument, yaml.YAMLError | ValueError):
+            raise _broken_file(argument)
+    return True
+
+
+def _broken_file(error: Exception) -> failures.Failure:
+    # The parser's own words can quote a password.
+    mark = getattr(error, 'problem_mark', None)
+    where = f'{mark.name}, line {mark.line + 1},' if mark else 'clouds.yaml'
+    return failures.Failure(f'No usable cloud: {where} is not valid YAML.')

@@ -1,0 +1,196 @@
+"""Ironic's nodes and their NICs, as plain values."""
+
+import collections
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+import dataclasses
+import datetime
+import re
+from typing import Any
+
+from typing_extensions import Self
+
+from ironic_neutron_sync import conf
+from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import stored
+
+NODE_FIELDS = (
+    'uuid',
+    'name',
+    'driver',
+    'conductor_group',
+    'shard',
+    'resource_class',
+    'network_interface',
+    'deploy_interface',
+    'boot_interface',
+    'network_data',
+    'instance_info',
+    'instance_uuid',
+    # Ironic redacts fields for an owner unless these are asked for too.
+    'owner',
+    'lessee',
+    'provision_state',
+    'target_provision_state',
+    'provision_updated_at',
+    'power_state',
+    'reservation',
+    'maintenance',
+    'maintenance_reason',
+    'deploy_step',
+    'clean_step',
+    'driver_internal_info',
+    'last_error',
+)
+NIC_FIELDS = ('uuid', 'node_uuid', 'address', 'internal_info', 'updated_at')
+PORT_FIELDS = (
+    *NIC_FIELDS,
+    'portgroup_uuid',
+    'local_link_connection',
+    'pxe_enabled',
+    'is_smartnic',
+)
+
+# Ironic's API does not show a boot interface's capabilities.
+_MEDIA = re.compile('virtual-media|https')
+# The one key of a field that Ironic has redacted.
+_REDACTED = 'content'
+# With the plugin's own keys, all that is read of driver_internal_info.
+_KEPT = (_REDACTED, 'deploy_step_index')
+
+_Json = Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Node:
+    uuid: str
+    #: The UUID, if the node has no name.
+    name: str
+    driver: str
+    #: Each of these three is empty if it is not set.
+    conductor_group: str
+    shard: str
+    resource_class: str
+    network_interface: str
+    #: ``instance_info/network_interface``, which wins over the node's own.
+    override: str | None
+    deploy_interface: str
+    boots_by_pxe: bool
+    static_macs: frozenset[str]
+    instance: str | None
+    state: str
+    target_state: str | None
+    since: datetime.datetime | None
+    powered_off: bool
+    locked: bool
+    #: Ironic hides from these credentials whether there is a lock.
+    lock_hidden: bool
+    maintenance: bool
+    maintenance_reason: str | None
+    deploy_step: _Json
+    clean_step: _Json
+    #: Only what we read. The rest is most of a node, in a fleet's memory too.
+    driver_internal_info: _Json
+    last_error: str | None
+
+    @classmethod
+    def from_json(cls, node: _Json) -> Self:
+        instance_info = node['instance_info'] or {}
+        override = instance_info.get('network_interface')
+        boot = instance_info.get('boot_interface') or node['boot_interface']
+        # A lessee gets "** Redacted ...", whether or not there is a lock.
+        lock = node['reservation'] or ''
+        return cls(
+            uuid=node['uuid'],
+            name=explain.plain(node['name'] or node['uuid'], 255),
+            driver=node['driver'],
+            conductor_group=node['conductor_group'] or '',
+            shard=node['shard'] or '',
+            resource_class=node['resource_class'] or '',
+            network_interface=node['network_interface'],
+            override=explain.plain(override) if override else None,
+            deploy_interface=instance_info.get('deploy_interface')
+            or node['deploy_interface'],
+            boots_by_pxe=not _MEDIA.search(str(boot)),
+            static_macs=needs.static_macs(node['network_data']),
+            instance=node['instance_uuid'],
+            state=node['provision_state'],
+            target_state=node['target_provision_state'],
+            since=_time(node['provision_updated_at']),
+            powered_off=node['power_state'] == 'power off',
+            locked=bool(lock) and not lock.startswith('**'),
+            lock_hidden=lock.startswith('**'),
+            maintenance=node['maintenance'],
+            maintenance_reason=node['maintenance_reason'],
+            deploy_step=node['deploy_step'] or {},
+            clean_step=node['clean_step'] or {},
+            driver_internal_info={
+                key: value
+                for key, value in (node['driver_internal_info'] or {}).items()
+                if key.startswith(stored.KEY) or key in _KEPT
+            },
+            last_error=node['last_error'],
+        )
+
+    @property
+    def interface(self) -> str:
+        """The network interface in force."""
+        return self.override or self.network_interface
+
+    @property
+    def gated(self) -> bool:
+        """Whether the node's record shows that one of our interfaces runs.
+
+        With ``gate_stock_interfaces`` others do too; only a Hold tells.
+        """
+        twin = conf.twin_of(self.network_interface, self.override)
+        return self.interface in conf.INTERFACES or twin is not None
+
+    @property
+    def family(self) -> str:
+        """The same, with each of ours counted as its stock parent."""
+        return conf.INTERFACES.get(self.interface, self.interface)
+
+    @property
+    def in_transition(self) -> bool:
+        # A node that has failed keeps its target.
+        failed = self.state.endswith('failed') or self.state == 'error'
+        return bool(self.target_state) and not failed
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Nic(needs.Nic):
+    node: str
+    updated: datetime.datetime | None
+
+
+def nics(ports: Sequence[_Json], portgroups: Iterable[_Json]) -> Iterator[Nic]:
+    members = collections.defaultdict(list)
+    for port in ports:
+        members[port['portgroup_uuid']].append(port)
+        yield _nic(port, [port])
+    for group in portgroups:
+        yield _nic(group, members[group['uuid']])
+
+
+def _nic(nic: _Json, members: Sequence[_Json]) -> Nic:
+    links = [port['local_link_connection'] or {} for port in members]
+    smart = nic.get('is_smartnic')
+    vifs = needs.recorded_vifs(nic['internal_info'] or {})
+    return Nic(
+        uuid=nic['uuid'],
+        node=nic['node_uuid'],
+        mac=nic['address'],
+        label=explain.cabling(nic['address'], links),
+        # Ironic keeps a VIF's id as it was typed.
+        vifs={phase: vif.lower() for phase, vif in vifs.items()},
+        pxe_enabled=any(port['pxe_enabled'] for port in members),
+        in_portgroup=bool(nic.get('portgroup_uuid')),
+        smart_nic_host=links[0].get('hostname') if smart else None,
+        links=links,
+        updated=_time(nic['updated_at']),
+    )
+
+
+def _time(text: str | None) -> datetime.datetime | None:
+    return datetime.datetime.fromisoformat(text) if text else None

@@ -1,0 +1,202 @@
+"""Ironic's API as JSON, in few requests."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import contextlib
+import functools
+import logging
+from typing import Any
+import urllib.parse
+
+from openstack import connection as sdk_connection
+import tenacity
+
+from ironic_neutron_sync.cli import failures
+from ironic_neutron_sync.cli import progress
+from ironic_neutron_sync.cli.cloud import history
+from ironic_neutron_sync.cli.cloud import inventory
+from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import rules
+from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.neutron import paging
+
+LOG = logging.getLogger(__name__)
+
+#: Has shards, child nodes and servicing. Ironic 24.1 goes up to 1.90.
+VERSION = '1.87'
+_PAGE = 500
+# Most readers of a history stop within its newest entries.
+_HISTORY_PAGE = 100
+# Up to this many nodes, asking for each one's NICs beats listing them all.
+_FEW = 10
+
+PARTIAL_VIEW = (
+    'A project sees only the nodes that it owns or leases; for all of them, '
+    'use system-scoped credentials.'
+)
+
+_Json = Mapping[str, Any]
+
+
+class UnknownNode(failures.Failure):
+    pass
+
+
+class Ironic:
+    """Each method but ``request`` raises Failure."""
+
+    def __init__(
+        self,
+        connection: sdk_connection.Connection,
+        timeout: float | None = None,
+    ) -> None:
+        timeout = timeout or connection.config.config['api_timeout']
+        self._client = client.Client(connection, timeout, service='baremetal')
+        self._sorts_history = True
+
+    def request(
+        self, method: str, path: str, version: str = VERSION, **kwargs: Any
+    ) -> _Json:
+        """Return the body of a successful answer, or raise RequestFailed."""
+        LOG.debug('Ironic: %s %s', method, path)
+        return self._client.request(
+            method, path, **_arguments(version), **kwargs
+        )
+
+    def nodes(
+        self, names: Iterable[str] = (), say: progress.Say = progress.quiet
+    ) -> list[inventory.Node]:
+        """The nodes named, or with no names all, child nodes included."""
+        if named := [self.node(name) for name in names]:
+            return list({node.uuid: node for node in named}.values())
+        listed = self.each_node(inventory.NODE_FIELDS, say)
+        return [inventory.Node.from_json(node) for node in listed]
+
+    def each_node(
+        self, fields: Sequence[str] | None, say: progress.Say = progress.quiet
+    ) -> Iterator[_Json]:
+        """Every node as JSON, a page at a time; None asks for all fields."""
+        count = 0
+        listed = self._list('nodes', fields, include_children=True)
+        for count, node in enumerate(listed, 1):
+            if count % _PAGE == 0:
+                say(f'Read {count} nodes')
+            yield node
+        if not count and self.enabled_interfaces() is None:
+            raise failures.Failure(
+                f'Ironic shows these credentials no node. {PARTIAL_VIEW}',
+                failures.Exit.SERVICE,
+            )
+
+    def node(self, name: str) -> inventory.Node:
+        name = name.strip()
+        with contextlib.suppress(ValueError):
+            name = rules.canonical_id(name)
+        path = urllib.parse.quote(name, safe='', errors='replace')
+        fields = ','.join(inventory.NODE_FIELDS)
+        body: _Json = {}
+        try:
+            body = self.request(
+                'GET', f'/nodes/{path}', params={'fields': fields}
+            )
+        except client.RequestFailed as exc:
+            if exc.status not in (400, 404):
+                raise failures.of_service('Ironic', exc) from None
+            # Any other web server would answer 404 too.
+            next(self._list('nodes', ['uuid'], limit=1), None)
+        if 'uuid' not in body:
+            raise UnknownNode(
+                f'Ironic has no node "{explain.plain(name)}" that these '
+                'credentials may see.'
+            )
+        return inventory.Node.from_json(body)
+
+    def nics(
+        self, nodes: Collection[inventory.Node]
+    ) -> dict[str, list[inventory.Nic]]:
+        """The ports and portgroups of each node, by the node's UUID."""
+        queries: list[dict[str, Any]] = [{'node': n.uuid} for n in nodes]
+        found: dict[str, list[inventory.Nic]] = {n.uuid: [] for n in nodes}
+        for query in queries if len(nodes) <= _FEW else [{}]:
+            ports = list(self._list('ports', inventory.PORT_FIELDS, **query))
+            groups = self._list('portgroups', inventory.NIC_FIELDS, **query)
+            for nic in inventory.nics(ports, groups):
+                if nic.node in found:
+                    found[nic.node].append(nic)
+        return found
+
+    def history(self, uuid: str) -> Iterator[history.Entry]:
+        """A node's entries, newest first, fetched as they are needed."""
+        try:
+            yield from map(history.Entry.from_json, self._newest_first(uuid))
+        except client.RequestFailed as exc:
+            if exc.status == 404 or forbidden(exc):
+                raise history.Unavailable(
+                    "These credentials may not read the node's history.",
+                    failures.Exit.SERVICE,
+                ) from None
+            raise failures.of_service('Ironic', exc) from None
+
+    def _newest_first(self, uuid: str) -> Iterator[_Json]:
+        get = functools.partial(self._history_page, uuid)
+        # Without "detail" an entry has no type, and is cut at 255 characters.
+        query = {'detail': True, 'limit': _HISTORY_PAGE}
+        if self._sorts_history:
+            try:
+                newest = {**query, 'sort_dir': 'desc'}
+                yield from paging.items(get, 'history', newest)
+                return
+            except client.RequestFailed as exc:
+                # Ironic 24 lists only from the oldest, at any API version.
+                if exc.status != 400 or 'sort_dir' not in str(exc):
+                    raise
+                self._sorts_history = False
+        whole = paging.items(get, 'history', {**query, 'limit': _PAGE})
+        yield from reversed(list(whole))
+
+    # One bad answer among thousands must not end a report.
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception(
+            lambda exc: isinstance(exc, client.RequestFailed) and exc.transient
+        ),
+        stop=tenacity.stop_after_attempt(3),
+        wait=tenacity.wait_exponential(0.1, exp_base=10),
+        reraise=True,
+    )
+    def _history_page(self, uuid: str, query: paging.Query) -> _Json:
+        return self.request('GET', f'/nodes/{uuid}/history', params=query)
+
+    def enabled_interfaces(self) -> dict[str, list[str]] | None:
+        """Each hardware type's network interfaces; None if we may not ask."""
+        try:
+            body = self.request('GET', '/drivers', params={'detail': True})
+        except client.RequestFailed as exc:
+            if forbidden(exc):
+                return None
+            raise failures.of_service('Ironic', exc) from None
+        return {
+            driver['name']: driver['enabled_network_interfaces']
+            for driver in body['drivers']
+        }
+
+    def _list(
+        self, kind: str, fields: Sequence[str] | None, **query: Any
+    ) -> Iterator[_Json]:
+        which = {'fields': ','.join(fields)} if fields else {'detail': True}
+        query = {**which, 'limit': _PAGE, **query}
+        LOG.debug('Ironic: GET /%s', kind)
+        try:
+            yield from self._client.iterate(kind, query, **_arguments(VERSION))
+        except client.RequestFailed as exc:
+            raise failures.of_service('Ironic', exc) from None
+
+
+def forbidden(error: client.RequestFailed) -> bool:
+    """Ironic answers 500 where a policy wants a token of another scope."""
+    return error.status == 403 or (
+        error.status == 500 and 'scope' in str(error).lower()
+    )
+
+
+def _arguments(version: str) -> dict[str, Any]:
+    # By default the SDK repeats a request five times while a node is locked.
+    return {'microversion': version, 'status_code_retries': 0}

@@ -1,0 +1,130 @@
+"""``audit``: what has gone wrong silently, with or without the plugin."""
+
+import argparse
+import collections
+from collections.abc import Collection, Iterable, Iterator, Sequence
+import logging
+
+from ironic_neutron_sync.cli import base
+from ironic_neutron_sync.cli import failures
+from ironic_neutron_sync.cli import progress
+from ironic_neutron_sync.cli.cloud import access as clouds
+from ironic_neutron_sync.cli.cloud import ironic_api
+from ironic_neutron_sync.cli.nodes import findings
+from ironic_neutron_sync.cli.nodes import repairs
+from ironic_neutron_sync.cli.nodes import survey
+
+LOG = logging.getLogger(__name__)
+
+_COLUMNS = ('Node', 'Problem', 'Port', 'Link', 'Detail')
+_READING = 'Reading Ironic and Neutron'
+
+
+class Audit(base.Table):
+    """Find where Ironic's records and Neutron's ports disagree, and repair."""
+
+    columns: Sequence[str] = _COLUMNS
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        clouds.add_arguments(parser)
+        parser.add_argument(
+            '--fix', action='store_true', help='print the plan of repairs'
+        )
+        parser.add_argument(
+            '--apply', action='store_true', help='with --fix, carry it out'
+        )
+        parser.add_argument(
+            '--boot-network',
+            action='append',
+            default=[],
+            metavar='NETWORK',
+            help='name or UUID of a network that Ironic boots ramdisks on, '
+            'to tell its boot ports by; can be repeated',
+        )
+        return parser
+
+    def run(self, parsed_args: argparse.Namespace) -> int:
+        if parsed_args.fix:
+            self.columns = (*_COLUMNS, 'Fix', 'Result', 'Undo')
+        return super().run(parsed_args)
+
+    def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
+        if args.apply and not args.fix:
+            raise failures.Failure('--apply goes with --fix.')
+        cloud = clouds.connect(self.app.options, args.neutron_cloud)
+        with progress.shown(_READING) as say:
+            networks = survey.network_ids(cloud.neutron, args.boot_network)
+            found = _find(cloud, networks, say)
+            if found:
+                self.code = failures.Exit.NO
+            if args.apply:
+                yield from self._apply(cloud, found, networks, say)
+            elif args.fix:
+                yield from (_row(finding, None) for finding in found)
+                LOG.info('Nothing was changed. Add --apply to carry this out.')
+            else:
+                yield from (finding[: len(_COLUMNS)] for finding in found)
+
+    def _apply(
+        self,
+        cloud: clouds.Cloud,
+        found: Sequence[findings.Finding],
+        networks: Collection[str],
+        say: progress.Say,
+    ) -> Iterator[base.Row]:
+        work = {f: repairs.Repair(cloud, f, networks) for f in found if f.fix}
+        try:
+            for number, (finding, repair) in enumerate(work.items(), 1):
+                say(f'Repair {number} of {len(work)}: {finding.node}')
+                repair.run()
+        finally:
+            # However the run ends, the table tells what it has changed.
+            results = collections.Counter(r.result for r in work.values())
+            counts = ', '.join(f'{n} {word}' for word, n in results.items())
+            LOG.info('Repairs: %s.', counts or 'none')
+            if results['fixed'] == len(found):
+                self.code = failures.Exit.OK
+            yield from (_row(f, work.get(f)) for f in found)
+
+
+def _row(finding: findings.Finding, repair: repairs.Repair | None) -> base.Row:
+    if repair:
+        told = repair.detail, str(finding.fix), repair.result, repair.undo
+    elif finding.fix:
+        told = finding.detail, str(finding.fix), 'planned', ''
+    else:
+        told = finding.detail, '', 'left', ''
+    return finding.node, finding.problem, finding.port, finding.link, *told
+
+
+def _find(
+    cloud: clouds.Cloud, networks: Collection[str], say: progress.Say
+) -> list[findings.Finding]:
+    fleet = survey.whole(cloud, lambda text: say(f'{_READING}. {text}'))
+    if found := findings.find(fleet, networks):
+        # The two services cannot be read at one instant, so an operation
+        # that began in between looks like a fault, once.
+        first = {finding.key for finding in found}
+        del fleet  # Two at once would double the memory.
+        fleet = survey.whole(
+            cloud, lambda text: say(f'{_READING} again. {text}')
+        )
+        found = [f for f in findings.find(fleet, networks) if f.key in first]
+    if fleet.may_be_two_clouds():
+        found = findings.without_detaches(found)
+    if not fleet.complete:
+        LOG.warning(
+            'The ports of deleted nodes were not looked for. %s',
+            ironic_api.PARTIAL_VIEW,
+        )
+    judged = sum(map(findings.judged, fleet.nodes.values()))
+    LOG.info(
+        'Problems: %d. Repairable with --fix: %d. Nodes audited: %d. Left out '
+        'as locked: %d.',
+        len(found),
+        sum(bool(finding.fix) for finding in found),
+        judged,
+        len(fleet.nodes) - judged,
+    )
+    return found

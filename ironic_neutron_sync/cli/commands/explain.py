@@ -1,0 +1,49 @@
+"""``explain``: one node's ports, its last hold, and what to do next."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+import logging
+import shutil
+from typing import Any
+
+from ironic_neutron_sync.cli import base
+from ironic_neutron_sync.cli import failures
+from ironic_neutron_sync.cli import progress
+from ironic_neutron_sync.cli.cloud import access as clouds
+from ironic_neutron_sync.cli.nodes import case as cases
+from ironic_neutron_sync.cli.nodes import description
+
+LOG = logging.getLogger(__name__)
+
+
+class Explain(base.Table):
+    """Describe a node's wiring, why it waits or failed, and what to do."""
+
+    columns = ('Section', 'Field', 'Value')
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        clouds.add_arguments(parser)
+        parser.add_argument('node', metavar='NODE', help='name or UUID')
+        return parser
+
+    def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
+        cloud = clouds.connect(self.app.options, args.neutron_cloud)
+        with progress.shown('Reading Ironic and Neutron'):
+            case = cases.gather(cloud, args.node)
+        for problem in filter(None, (case.history.missing, case.outage)):
+            LOG.error('%s', problem)
+            self.code = failures.Exit.SERVICE
+        return description.facts(case)
+
+    def emit(
+        self, args: argparse.Namespace, columns: Sequence[str], rows: list[Any]
+    ) -> None:
+        """For people, a page reads better than a table of three columns."""
+        if args.formatter != 'table' or args.columns or args.sort_columns:
+            return super().emit(args, columns, rows)
+        width = args.max_width
+        if width < 1 and args.fit_width:
+            width = shutil.get_terminal_size().columns - 1
+        for line in description.page(rows, width):
+            print(line, file=self.app.stdout)

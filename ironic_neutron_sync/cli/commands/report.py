@@ -1,0 +1,113 @@
+"""``report``: where the time and the failures are."""
+
+import argparse
+from collections.abc import Iterable
+import datetime
+import logging
+import re
+
+from oslo_utils import timeutils
+
+from ironic_neutron_sync.cli import base
+from ironic_neutron_sync.cli import failures
+from ironic_neutron_sync.cli import progress
+from ironic_neutron_sync.cli.cloud import access as clouds
+from ironic_neutron_sync.cli.nodes import period as periods
+from ironic_neutron_sync.cli.nodes import tallies
+
+LOG = logging.getLogger(__name__)
+
+_AGO = re.compile(r'(\d+(?:\.\d+)?) *([a-z]+)(?: ago)?')
+_UNITS = {
+    'seconds': 's sec secs second',
+    'minutes': 'm min mins minute',
+    'hours': 'h hr hrs hour',
+    'days': 'd day',
+    'weeks': 'w week',
+}
+
+
+class Report(base.Table):
+    """Sum up past waits by switch, phase and cause, worst first."""
+
+    columns = (
+        'By',
+        'Name',
+        'Holds',
+        'Median',
+        'P95',
+        'Retries',
+        'Degraded',
+        'Failures',
+    )
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        clouds.add_arguments(parser, neutron=False)
+        parser.add_argument(
+            '--since',
+            type=_time,
+            default='24h',
+            metavar='TIME',
+            help='how long ago, as in 90m or 7d, or an ISO 8601 time, by '
+            'default in UTC (default: %(default)s)',
+        )
+        parser.add_argument(
+            '--until',
+            type=_time,
+            metavar='TIME',
+            help='the same, for the end (default: now)',
+        )
+        parser.add_argument(
+            '--by',
+            action='append',
+            type=lambda text: text.strip().lower(),
+            choices=tallies.GROUPS,
+            help='only these rows; can be repeated',
+        )
+        return parser
+
+    def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
+        end = args.until or timeutils.utcnow(with_timezone=True)
+        period = periods.Period(args.since, end)
+        if period.start >= period.end:
+            raise failures.Failure(f'The period {period} is empty.')
+        ironic = clouds.connect(self.app.options, None).ironic
+        counted, nodes = tallies.Tallies(), []
+        with progress.shown('Reading Ironic') as say:
+            for holds, coverage in periods.read(ironic, period, say):
+                nodes.append(coverage)
+                for hold in holds:
+                    counted.add(hold)
+        LOG.info(
+            'Holds %s: %d. Nodes with a hold: %d.',
+            period,
+            sum(node.holds for node in nodes),
+            sum(node.holds > 0 for node in nodes),
+        )
+        for gap in periods.gaps(nodes, period):
+            LOG.warning('%s', gap)
+        if nodes and all(node.hidden for node in nodes):
+            self.code = failures.Exit.SERVICE
+        elif nodes and not any(node.oldest for node in nodes):
+            self.code = failures.Exit.NO
+        groups = dict.fromkeys(args.by or tallies.GROUPS)
+        return [line for by in groups for line in counted.lines(by)]
+
+
+def _time(text: str) -> datetime.datetime:
+    now = timeutils.utcnow(with_timezone=True)
+    try:
+        if ago := _AGO.fullmatch(text.strip().lower()):
+            for unit, spellings in _UNITS.items():
+                if ago[2] in (unit, *spellings.split()):
+                    return now - datetime.timedelta(**{unit: float(ago[1])})
+        # The parser would take a bare "3600" for a year.
+        elif not text.strip().isdigit():
+            return timeutils.parse_isotime(text.strip().upper())
+    except (OverflowError, ValueError):
+        pass
+    raise argparse.ArgumentTypeError(
+        f'{text!r} is neither a time ago, such as 90m, 24h or 7d, nor a date, '
+        'such as 2026-03-01 or 2026-03-01T14:00'
+    )

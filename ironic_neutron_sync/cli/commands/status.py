@@ -1,0 +1,158 @@
+"""``status``: which nodes wait, and why."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+import dataclasses
+import logging
+import shutil
+import time
+
+from oslo_utils import timeutils
+from rich import console
+
+from ironic_neutron_sync.cli import base
+from ironic_neutron_sync.cli import failures
+from ironic_neutron_sync.cli import progress
+from ironic_neutron_sync.cli.cloud import access as clouds
+from ironic_neutron_sync.cli.cloud import inventory
+from ironic_neutron_sync.cli.nodes import past
+from ironic_neutron_sync.cli.nodes import waiting
+from ironic_neutron_sync.model import explain
+
+LOG = logging.getLogger(__name__)
+
+_WATCH_EVERY = 2.0
+# Any narrower, and the table splits ids and words.
+_TABLE_WIDTH = 120
+
+
+@dataclasses.dataclass(frozen=True)
+class _View:
+    lines: Sequence[waiting.Line] = ()
+    notes: Sequence[str] = ()
+    failure: str | None = None
+
+    def timeless(self) -> '_View':
+        lines = [line._replace(waited=0, left=0) for line in self.lines]
+        return dataclasses.replace(self, lines=lines)
+
+    def rows(self) -> list[base.Row]:
+        return [
+            (x.node, x.phase, x.port, x.link, x.waited, x.left, x.text)
+            for x in self.lines
+        ]
+
+
+class Status(base.Table):
+    """Show which nodes wait for Neutron ports, and why."""
+
+    columns = ('Node', 'Phase', 'Port', 'Link', 'Waited', 'Left', 'Cause')
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        clouds.add_arguments(parser)
+        width = shutil.get_terminal_size().columns
+        if self.app.stdout.isatty() and width < _TABLE_WIDTH:
+            parser.set_defaults(formatter='yaml')
+        parser.add_argument(
+            'nodes',
+            nargs='*',
+            metavar='NODE',
+            help='name or UUID (default: every node)',
+        )
+        parser.add_argument(
+            '--watch', action='store_true', help='go on until interrupted'
+        )
+        return parser
+
+    def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
+        cloud = clouds.connect(self.app.options, args.neutron_cloud)
+        with progress.shown('Reading Ironic and Neutron') as say:
+            view = _look(cloud, args.nodes, say)
+        if args.watch:
+            self._watch(cloud, args, view)
+        _remark(view)
+        if view.failure:
+            self.code = failures.Exit.SERVICE
+        return view.rows()
+
+    def _watch(
+        self, cloud: clouds.Cloud, args: argparse.Namespace, view: _View
+    ) -> None:
+        """Redraw on a terminal; in a pipe, print only what is news."""
+        out = self.app.stdout
+        shown = None
+        while True:
+            if out.isatty() or view.timeless() != shown:
+                shown = view.timeless()
+                if out.isatty():
+                    console.Console(file=out).clear()
+                if view.lines or not view.failure:
+                    self.produce_output(args, self.columns, view.rows())
+                    out.flush()
+                _remark(view)
+            time.sleep(_WATCH_EVERY)
+            try:
+                view = _look(cloud, args.nodes)
+            except failures.Failure as failure:
+                if failure.code is not failures.Exit.SERVICE:
+                    raise
+                view = _View(failure=str(failure))
+
+
+def _look(
+    cloud: clouds.Cloud,
+    names: Sequence[str],
+    say: progress.Say = progress.quiet,
+) -> _View:
+    nodes = cloud.ironic.nodes(names, say)
+    lines, failure = _waits(cloud, list(filter(waiting.may_wait, nodes)), say)
+    failed = list(filter(past.has_failed, nodes))
+    if not names:
+        notes = [] if lines else ['No node is waiting.']
+        if failed:
+            notes.append(
+                f'Failed: {explain.listing([n.name for n in failed])}. Name '
+                'one, here or to "explain", for its cause.'
+            )
+        return _View(lines, notes, failure)
+    held = {line.node for line in lines}
+    notes = [_not_waiting(n) for n in nodes if n.name not in held]
+    for node in failed:
+        fault = past.fault(node, past.read(cloud.ironic, node))
+        lines += waiting.of_fault(node, fault)
+    return _View(lines, notes, failure)
+
+
+def _waits(
+    cloud: clouds.Cloud, nodes: Sequence[inventory.Node], say: progress.Say
+) -> tuple[list[waiting.Line], str | None]:
+    """The lines, and why Neutron could not be read."""
+    say(f'Reading the ports of {len(nodes)} nodes')
+    found = cloud.ironic.nics(list(filter(waiting.needs_nics, nodes)))
+    pairs = [(node, found.get(node.uuid, [])) for node in nodes]
+    seen, failure = None, None
+    try:
+        seen = cloud.neutron.observe_bound(
+            key for node, nics in pairs for key in waiting.keys(node, nics)
+        )
+    except failures.Failure as exc:
+        # An outage of Neutron is just when the list is wanted.
+        failure = str(exc)
+    now = timeutils.utcnow(with_timezone=True)
+    lines = [x for n, nics in pairs for x in waiting.lines(n, nics, seen, now)]
+    return lines, failure
+
+
+def _not_waiting(node: inventory.Node) -> str:
+    text = f'{node.name} is not waiting ({node.state}, on {node.interface}).'
+    if node.last_error:
+        text += f' Its last error: {explain.plain(node.last_error, 2000)}'
+    return text
+
+
+def _remark(view: _View) -> None:
+    for note in view.notes:
+        LOG.info('%s', note)
+    if view.failure:
+        LOG.error('%s', view.failure)

@@ -1,0 +1,1 @@
+"""What the commands conclude about nodes from what they have read."""

@@ -1,0 +1,177 @@
+"""Work out which node a Neutron port has to do with.
+
+A port is judged by whose it is, never by its network, since one network can
+serve for provisioning, cleaning and tenants alike.
+"""
+
+import collections
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from oslo_utils import uuidutils
+
+from ironic_neutron_sync.cli.cloud import bindings
+from ironic_neutron_sync.cli.cloud import inventory
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import stale
+
+_SUBPORT_OWNER = 'trunk:subport'
+_SMART_NIC = 'smart-nic'
+_NO_SWITCH_ID = '00:00:00:00:00:00'
+
+#: A switch, and one of its ports.
+Place = tuple[str, str]
+
+
+def places(links: Iterable[Mapping[str, Any]]) -> set[Place]:
+    # Many clouds give all their switches one made-up switch_id.
+    return {
+        (str(switch).lower(), str(link['port_id']).lower())
+        for link in links
+        if link.get('port_id')
+        if (switch := link.get('switch_info') or link.get('switch_id'))
+    }
+
+
+def _spellings(links: Iterable[Mapping[str, Any]]) -> set[Place]:
+    """Each name of these switch ports, as another record may use either."""
+    return places(
+        {key: link.get(key), 'port_id': link.get('port_id')}
+        for link in links
+        for key in ('switch_info', 'switch_id')
+        if link.get(key) != _NO_SWITCH_ID
+    )
+
+
+def bare_metal(port: bindings.Port) -> bool:
+    return port.vnic_type in ('baremetal', _SMART_NIC)
+
+
+class Fleet:
+    """Nodes and the ports that concern them, indexed for one pass.
+
+    :param complete: these are all the nodes that Ironic has.
+    """
+
+    def __init__(
+        self,
+        nodes: Iterable[inventory.Node],
+        nics: Mapping[str, Sequence[inventory.Nic]],
+        ports: Iterable[bindings.Port],
+        *,
+        complete: bool,
+    ) -> None:
+        self.nodes = {node.uuid: node for node in nodes}
+        self.nics = nics
+        #: By id: each port that is claimed or on a node's record.
+        self.ports: dict[str, bindings.Port] = {}
+        #: By node: the ports that are bound to it, or were made for it.
+        self.claimed = collections.defaultdict[str, list[bindings.Port]](list)
+        #: Ports that some Ironic has used, for none of these nodes.
+        self.orphans: list[bindings.Port] = []
+        self.complete = complete
+        self._by_mac: dict[str | None, inventory.Nic] = {}
+        self._by_place: dict[Place, inventory.Nic] = {}
+        self._smart_hosts: set[str] = set()
+        self._subports: set[str] = set()
+        self._records = collections.defaultdict[str, set[str]](set)
+        self._users = collections.defaultdict[Place, set[str]](set)
+        for uuid in self.nodes:
+            for nic in nics[uuid]:
+                self._add_nic(nic)
+        for port in ports:
+            self._add_port(port)
+
+    def phase_of(self, node: str, port: str) -> needs.Phase | None:
+        """What a node has a port on record for."""
+        records = (
+            item for nic in self.nics[node] for item in nic.vifs.items()
+        )
+        return next((phase for phase, id_ in records if id_ == port), None)
+
+    def nic_of(self, node: str, port: bindings.Port) -> inventory.Nic | None:
+        """The node's NIC that a port names, by its MAC or else its link."""
+        return next((n for n in self._named(port) if n.node == node), None)
+
+    def has_mac(self, node: str, port: bindings.Port) -> bool:
+        return any(nic.mac == port.mac for nic in self.nics[node])
+
+    def hosts(self, node: str) -> set[str]:
+        """Each ``binding:host_id`` that Ironic gives a node's ports."""
+        smart = (nic.smart_nic_host for nic in self.nics[node])
+        return {node, *(host.lower() for host in smart if host)}
+
+    def is_subport(self, port: bindings.Port) -> bool:
+        # Not every trunk driver gives its subports the owner.
+        return port.owner == _SUBPORT_OWNER or port.id in self._subports
+
+    def recorded_elsewhere(self, node: str, port: bindings.Port) -> bool:
+        return bool(self._records.get(port.id, set()) - {node})
+
+    def own_cables(self, node: str, port: bindings.Port) -> bool:
+        """Whether each switch port that it names serves this node alone."""
+        ours = places(link for nic in self.nics[node] for link in nic.links)
+        return places(port.links) <= ours and all(
+            self._users[place] <= self.hosts(node)
+            for place in _spellings(port.links)
+        )
+
+    def may_be_two_clouds(self) -> bool:
+        """Whether Neutron has none of several ports that are on record."""
+        return len(self._records) > 1 and self.ports.keys().isdisjoint(
+            self._records
+        )
+
+    def _add_nic(self, nic: inventory.Nic) -> None:
+        self._by_mac[nic.mac] = nic
+        if nic.smart_nic_host:
+            self._smart_hosts.add(nic.smart_nic_host.lower())
+        for port_id in nic.vifs.values():
+            self._records[port_id].add(nic.node)
+        for place in places(nic.links):
+            self._by_place[place] = nic
+        for place in _spellings(nic.links):
+            self._users[place].add(nic.node)
+
+    def _add_port(self, port: bindings.Port) -> None:
+        self._subports.update(port.subports)
+        node = self._claimant(port)
+        if node:
+            self.claimed[node].append(port)
+        if node or port.id in self._records:
+            self.ports[port.id] = port
+        elif self.complete and self._looks_like_ironics(port):
+            self.orphans.append(port)
+        if port.host and port.owner != _SUBPORT_OWNER:
+            for place in _spellings(port.links):
+                self._users[place].add(port.host)
+
+    def _claimant(self, port: bindings.Port) -> str | None:
+        if port.host in self.nodes:
+            # A hypervisor's name can be the UUID of the node it runs on.
+            guest = not (bare_metal(port) or port.links)
+            return None if guest and port.plugged else port.host
+        twin = self._by_mac.get(port.mac)
+        if twin and (not port.host or port.host in self.hosts(twin.node)):
+            return twin.node
+        if not port.host:
+            made_for = bare_metal(port) and port.device in self.nodes
+            return port.device if made_for else None
+        # A virtual machine that stands in for a node has its MAC too.
+        if self._looks_like_ironics(port):
+            return next((nic.node for nic in self._named(port)), None)
+        return None
+
+    def _looks_like_ironics(self, port: bindings.Port) -> bool:
+        """Manila and Neutron itself make ``baremetal`` ports as well."""
+        if port.owner == stale.BOOT_OWNER:
+            return True
+        if port.owner and not port.owner.startswith('compute:'):
+            return False
+        if port.vnic_type == _SMART_NIC:
+            return bool(port.host) and port.host not in self._smart_hosts
+        return bare_metal(port) and uuidutils.is_uuid_like(port.host)
+
+    def _named(self, port: bindings.Port) -> list[inventory.Nic]:
+        by_link = map(self._by_place.get, sorted(places(port.links)))
+        return list(filter(None, [self._by_mac.get(port.mac), *by_link]))

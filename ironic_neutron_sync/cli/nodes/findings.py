@@ -1,0 +1,258 @@
+"""Decide what is wrong between Ironic's records and Neutron's ports."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from oslo_utils import uuidutils
+
+from ironic_neutron_sync.cli.cloud import bindings
+from ironic_neutron_sync.cli.cloud import inventory
+from ironic_neutron_sync.cli.nodes import claims
+from ironic_neutron_sync.cli.nodes import limits
+from ironic_neutron_sync.cli.nodes import needed
+from ironic_neutron_sync.cli.nodes import unwired
+from ironic_neutron_sync.cli.nodes import waiting
+from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import rules
+from ironic_neutron_sync.model import stale
+
+_TENANT = needs.Phase.TENANT
+# Ironic leaves these boot ports until the node is next told what to do.
+_KEPT_AFTER_FAILURE = {
+    'deploy failed': needs.Phase.PROVISIONING,
+    'rescue failed': needs.Phase.RESCUING,
+    'unrescue failed': needs.Phase.RESCUING,
+    'service failed': needs.Phase.SERVICING,
+}
+_NO_NODE = (
+    'Ironic has no node for this bare metal port. The node was deleted, or '
+    'belongs to another Ironic. If the former, unbind or delete the port.'
+)
+_OTHER_CLOUD = (
+    'Neutron has none of the ports that Ironic has on record, so it may be '
+    "another cloud's. If it is the right one, detach the VIF."
+)
+
+
+class Finding(NamedTuple):
+    node: str
+    problem: str
+    port: str
+    link: str
+    detail: str
+    #: The node's UUID; empty for ``no-node``.
+    uuid: str = ''
+    fix: limits.Fix | None = None
+    #: That of the port which was judged.
+    revision: int | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.uuid, self.problem, self.port
+
+
+def judged(node: inventory.Node) -> bool:
+    """Under these locks, Ironic may be attaching or detaching any VIF."""
+    return not node.locked or (node.in_transition and node.state != 'deleting')
+
+
+def find(fleet: claims.Fleet, boot_networks: Collection[str]) -> list[Finding]:
+    found = [
+        Finding(
+            explain.plain(port.host or port.device),
+            'no-node',
+            port.id,
+            explain.cabling(port.mac, port.links),
+            _NO_NODE,
+        )
+        for port in fleet.orphans
+    ]
+    for node in filter(judged, fleet.nodes.values()):
+        if limits.managed(node) and not node.locked:
+            found += _of_records(fleet, node)
+        found += _of_ports(fleet, node, boot_networks)
+    return sorted(found, key=lambda finding: finding[:3])
+
+
+def without_detaches(found: Iterable[Finding]) -> list[Finding]:
+    """For a Neutron that may not be this Ironic's, where all seem missing."""
+    return [
+        finding._replace(fix=None, detail=_OTHER_CLOUD)
+        if finding.fix is limits.Fix.DETACH
+        else finding
+        for finding in found
+    ]
+
+
+def _of_records(
+    fleet: claims.Fleet, node: inventory.Node
+) -> Iterator[Finding]:
+    """Is each port on the node's record in Neutron, and as it should be?"""
+    nics = fleet.nics[node.uuid]
+    reports = {r.expectation.port_id: r for r in _reports(fleet, node)}
+    # Of several NICs with one VIF, the last one's binding stands.
+    records = {
+        i: (nic, phase) for nic in nics for phase, i in nic.vifs.items()
+    }
+    for port_id, (nic, phase) in records.items():
+        port = fleet.ports.get(port_id)
+        row = Finding(node.name, '', port_id, nic.label, '', node.uuid)
+        report = reports.get(port_id)
+        if report and (detail := _not_active(node, report, port)):
+            yield row._replace(problem='not-active', detail=detail)
+        elif port is None:
+            if uuidutils.is_uuid_like(port_id) and not needed.parked_in(node):
+                yield _missing(row, node, phase)
+        elif port.host and port.host not in fleet.hosts(node.uuid):
+            detail = (
+                f'The node has it on record as a {phase} port, but it is '
+                f'bound to {explain.plain(port.host)}. Deploying the node or '
+                'detaching the port would take it from that host.'
+            )
+            yield row._replace(problem='bound-elsewhere', detail=detail)
+        elif report and (detail := _mismatch(nic, port)):
+            yield row._replace(problem='mismatch', detail=detail)
+
+
+def _reports(
+    fleet: claims.Fleet, node: inventory.Node
+) -> tuple[rules.PortReport, ...]:
+    """How the ports stand that the node needs now."""
+    if needed.parked_in(node):
+        return ()  # The conductor is mending them, as ``status`` shows.
+    # A smart NIC's agent runs only while the node has power.
+    nics = fleet.nics[node.uuid]
+    live = [n for n in nics if not (n.smart_nic_host and node.powered_off)]
+    wanted = needed.of(node, live)
+    ports = wanted.ports if wanted else ()
+    there = filter(None, (fleet.ports.get(want.port_id) for want in ports))
+    reports = rules.assess(ports, {p.id: p.observation for p in there})
+    # In an operation a port may still be on its way, or not be the only one.
+    lost = rules.decide(reports, expired=False) is rules.Verdict.FAILED
+    return reports if lost or not node.in_transition else ()
+
+
+def _not_active(
+    node: inventory.Node, report: rules.PortReport, port: bindings.Port | None
+) -> str | None:
+    if never_wired := unwired.diagnosis(node, port):
+        return never_wired
+    down = report.state in (rules.State.PENDING, rules.State.FAILED)
+    return waiting.diagnosis(report) if down else None
+
+
+def _missing(
+    row: Finding, node: inventory.Node, phase: needs.Phase
+) -> Finding:
+    remedy = limits.Remedy(
+        None,
+        "Until its next such operation, Ironic may send the NIC's DHCP "
+        'options there, so run one.',
+    )
+    if phase is _TENANT:
+        remedy = limits.for_missing_vif(node)
+    return row._replace(
+        problem='missing',
+        detail=f'The node has a {phase} port on record that Neutron does not '
+        f'have. {remedy.advice}',
+        fix=remedy.fix,
+    )
+
+
+def _mismatch(nic: inventory.Nic, port: bindings.Port) -> str | None:
+    moved = port.links and claims.places(port.links) != claims.places(
+        nic.links
+    )
+    if port.host and (moved or nic.mac not in (None, port.mac)):
+        theirs = explain.cabling(port.mac, port.links)
+        return (
+            f"Neutron has the port with {theirs}, which is not the NIC's. "
+            "Correct Ironic's record, or detach the VIF and attach it again."
+        )
+    return None
+
+
+def _of_ports(
+    fleet: claims.Fleet, node: inventory.Node, boot_networks: Collection[str]
+) -> Iterator[Finding]:
+    """Should the node have each port that Neutron has for it?"""
+    for port in fleet.claimed[node.uuid]:
+        if not (fault := _stray(fleet, node, port)):
+            continue
+        problem, what = fault
+        remedy = limits.for_stray(fleet, node, port, boot_networks)
+        nic = fleet.nic_of(node.uuid, port)
+        yield Finding(
+            node.name,
+            problem,
+            port.id,
+            nic.label if nic else explain.cabling(port.mac, port.links),
+            f'The node is in "{node.state}", but {what}. {remedy.advice}',
+            node.uuid,
+            remedy.fix,
+            port.revision,
+        )
+
+
+def _stray(
+    fleet: claims.Fleet, node: inventory.Node, port: bindings.Port
+) -> tuple[str, str] | None:
+    phase = fleet.phase_of(node.uuid, port.id)
+    boot = port.owner == stale.BOOT_OWNER
+    if node.locked and (phase or boot or not port.links):
+        return None  # It may be the operation's own.
+    if phase is _TENANT:
+        # Attaching a VIF binds it to the host early, with no link.
+        wired = port.links and port.host in fleet.hosts(node.uuid)
+        if not (wired and _off_tenant_networks(fleet, node, port)):
+            return None
+    elif phase and _in_use(node, phase):
+        return None
+    elif phase or boot or not (port.host or fleet.has_mac(node.uuid, port)):
+        kind = phase or 'boot'
+        return 'left-behind', f'Neutron still has a {kind} port for it'
+    elif _on_no_record_by_design(fleet, node, port):
+        return None
+    elif not port.host:
+        return 'holds-mac', (
+            'an unbound port has its MAC, so no other port on network '
+            f'{port.network} can be attached to that NIC'
+        )
+    return 'still-bound', (
+        'the port is bound to it, so the switch may still be on network '
+        f'{port.network}'
+    )
+
+
+def _in_use(node: inventory.Node, phase: needs.Phase) -> bool:
+    kept = _KEPT_AFTER_FAILURE.get(node.state)
+    return phase is kept or node.state in needs.STATES[phase]
+
+
+def _off_tenant_networks(
+    fleet: claims.Fleet, node: inventory.Node, vif: bindings.Port
+) -> bool:
+    if node.state in limits.TENANTLESS or limits.vacant(node):
+        return True
+    boot_ports = [
+        (nic, fleet.ports.get(port_id))
+        for nic in fleet.nics[node.uuid]
+        for phase, port_id in nic.vifs.items()
+        if phase is not _TENANT and _in_use(node, phase)
+    ]
+    if node.in_transition:
+        return bool(boot_ports)
+    # A failure can leave either one wired, but never both on one NIC.
+    return any(
+        port and port.plugged and vif.id in nic.vifs.values()
+        for nic, port in boot_ports
+    )
+
+
+def _on_no_record_by_design(
+    fleet: claims.Fleet, node: inventory.Node, port: bindings.Port
+) -> bool:
+    if not limits.managed(node):
+        return not (port.host and limits.vacant(node))
+    return fleet.is_subport(port) and not limits.vacant(node)

@@ -1,0 +1,115 @@
+"""Decide the next change that takes a node to the other interface.
+
+Each change is one request, chosen from the node alone, so a run can stop
+anywhere and the next one carries on.
+
+Outside a few states, Ironic changes an interface only in maintenance. A node
+that is in maintenance already is left in it, with its reason and fault. Any
+other is put there with ``REASON``. That reason is the only record needed: it
+says that the maintenance is ours to end, and an operator who replaces it has
+taken the maintenance over.
+"""
+
+from collections.abc import Mapping, Sequence
+import dataclasses
+from typing import NamedTuple
+
+from ironic_neutron_sync import conf
+from ironic_neutron_sync.cli.cloud import inventory
+
+#: Later releases have to recognise this text.
+REASON = (
+    'ironic-neutron-sync adopt is changing the network interface. '
+    'If this stays, run it again.'
+)
+
+_CHANGEABLE = ('enroll', 'manageable', 'available')
+_NO_WORKLOAD = (
+    *_CHANGEABLE,
+    'clean failed',
+    'inspect failed',
+    'deploy failed',
+)
+_OVERRIDE = '/instance_info/network_interface'
+
+
+class Step(NamedTuple):
+    method: str
+    #: Below the node's own.
+    path: str
+    body: object = None
+
+
+BEGIN_MAINTENANCE = Step('PUT', '/maintenance', {'reason': REASON})
+END_MAINTENANCE = Step('DELETE', '/maintenance')
+
+
+@dataclasses.dataclass(frozen=True)
+class Policy:
+    revert: bool
+    include_active: bool
+    #: Each hardware type's enabled interfaces; None leaves it to Ironic.
+    enabled: Mapping[str, Sequence[str]] | None
+
+    def target(self, interface: str) -> str:
+        if self.revert:
+            return conf.INTERFACES.get(interface, interface)
+        ours = {stock: name for name, stock in conf.INTERFACES.items()}
+        return ours.get(interface, interface)
+
+    def changes(self, node: inventory.Node) -> dict[str, str]:
+        """Ironic loads both fields, so neither may keep the old name."""
+        now = {
+            '/network_interface': node.network_interface,
+            _OVERRIDE: node.override,
+        }
+        return {
+            path: self.target(name)
+            for path, name in now.items()
+            if name and self.target(name) != name
+        }
+
+    def obstacle(self, node: inventory.Node) -> str | None:
+        """Why the conductors would not take the change."""
+        if self.enabled is None or not self.changes(node):
+            return None
+        if node.driver not in self.enabled:
+            return f'No running conductor has the {node.driver} driver.'
+        for name in self.changes(node).values():
+            if name not in self.enabled[node.driver]:
+                return (
+                    f'{name} is not enabled for {node.driver}. Add it to '
+                    'enabled_network_interfaces and restart the conductors.'
+                )
+        return None
+
+    def reason_to_skip(self, node: inventory.Node) -> str | None:
+        if not self.changes(node):
+            return None
+        if node.in_transition:
+            return f'Busy ({node.state}). Run this again later.'
+        in_use = node.instance or node.state not in _NO_WORKLOAD
+        if in_use and not self.include_active:
+            return f'In use ({node.state}). Add --include-active to move it.'
+        return None
+
+    def next_step(self, node: inventory.Node) -> Step | None:
+        """None once there is nothing more that may be done."""
+        changes = self.changes(node)
+        if not changes or self.obstacle(node) or self.reason_to_skip(node):
+            return END_MAINTENANCE if held_by_us(node) else None
+        if needs_maintenance(node):
+            return BEGIN_MAINTENANCE
+        patch = [
+            {'op': 'add', 'path': path, 'value': value}
+            for path, value in changes.items()
+        ]
+        return Step('PATCH', '', patch)
+
+
+def held_by_us(node: inventory.Node) -> bool:
+    return node.maintenance and node.maintenance_reason == REASON
+
+
+def needs_maintenance(node: inventory.Node) -> bool:
+    return node.state not in _CHANGEABLE and not node.maintenance

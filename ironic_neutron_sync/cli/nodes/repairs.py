@@ -1,0 +1,185 @@
+"""Carry out one of ``audit``'s repairs, and keep what undoes it."""
+
+from collections.abc import Collection, Mapping
+import json
+import logging
+from typing import Any
+
+from ironic_neutron_sync.cli import failures
+from ironic_neutron_sync.cli.cloud import access as clouds
+from ironic_neutron_sync.cli.cloud import ironic_api
+from ironic_neutron_sync.cli.cloud import neutron_api
+from ironic_neutron_sync.cli.nodes import findings
+from ironic_neutron_sync.cli.nodes import limits
+from ironic_neutron_sync.cli.nodes import survey
+from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.neutron import redaction
+
+LOG = logging.getLogger(__name__)
+
+_UNBOUND: Mapping[str, Any] = {neutron_api.HOST: '', 'binding:profile': {}}
+# What a new port needs to take the place of a deleted one.
+_CREATED_WITH = (
+    'network_id',
+    'project_id',
+    'name',
+    'description',
+    'admin_state_up',
+    'mac_address',
+    'fixed_ips',
+    'device_id',
+    'device_owner',
+    'port_security_enabled',
+    'security_groups',
+    'allowed_address_pairs',
+    'extra_dhcp_opts',
+    'binding:vnic_type',
+    *_UNBOUND,
+)
+# The node is locked or gone, or the port is gone or of another revision.
+_OVERTAKEN = (404, 409, 412)
+_CHANGED = 'The node or the port has changed since the plan was made.'
+_RACED = (
+    'The node has begun an operation meanwhile, whose switch port this may '
+    'have reset. Check that it boots.'
+)
+
+_Json = Mapping[str, Any]
+
+
+class Repair:
+    """At any moment, the attributes tell what has been done so far."""
+
+    def __init__(
+        self,
+        cloud: clouds.Cloud,
+        finding: findings.Finding,
+        boot_networks: Collection[str],
+    ) -> None:
+        self.result = 'skipped'
+        self.detail = 'The run stopped before it came to this.'
+        #: The request that takes the change back.
+        self.undo = ''
+        self._cloud = cloud
+        self._finding = finding
+        self._boot_networks = boot_networks
+        self._path = f'/ports/{finding.port}'
+
+    def run(self) -> None:
+        """Raise Failure if there is no use in trying the next one."""
+        try:
+            self._run()
+        except ironic_api.UnknownNode:
+            if not self.undo:
+                self.detail = _CHANGED
+        except client.RequestFailed as exc:
+            self._refused(exc)
+
+    def _run(self) -> None:
+        finding, cloud = self._finding, self._cloud
+        detach = finding.fix is limits.Fix.DETACH
+        before = {} if detach else self._read()
+        if not (fleet := survey.again(cloud, finding, self._boot_networks)):
+            self.detail = _CHANGED
+            return
+        if detach:
+            self._begin('')
+            path = f'/nodes/{finding.uuid}/vifs/{finding.port}'
+            cloud.ironic.request('DELETE', path)
+        elif finding.fix is limits.Fix.DELETE:
+            self._begin(_request('POST', '/ports', before, _CREATED_WITH))
+            self._write('DELETE', before)
+        else:
+            port = fleet.ports[finding.port]
+            self._release(before, fleet.has_mac(finding.uuid, port))
+        self.result, self.detail = 'fixed', finding.detail
+        node = fleet.nodes[finding.uuid]
+        if before.get(neutron_api.HOST) and not survey.at_rest_since(
+            cloud, node
+        ):
+            self.detail = _RACED
+            LOG.warning('%s: %s', finding.node, _RACED)
+
+    def _release(self, port: _Json, reset_mac: bool) -> None:
+        bound = bool(port[neutron_api.HOST])
+        keys = ['mac_address', *(_UNBOUND if bound else ())]
+        self._begin(_request('PUT', self._path, port, keys))
+        if bound:
+            self._write('PUT', port, _UNBOUND)
+            self.result = 'partial'
+            self.detail = "The port is unbound, but may have the node's MAC."
+            # Neutron changes the MAC only of a port that is unbound already.
+            port = self._read()
+        # Nova may have bound the port to its next node by now.
+        if reset_mac and not port[neutron_api.HOST]:
+            self._write('PUT', port, {'mac_address': None})
+
+    def _begin(self, undo: str) -> None:
+        self.result, self.undo = 'unknown', undo
+        self.detail = 'The request was sent, and may have been carried out.'
+        finding = self._finding
+        # Before the change, so that it is on record even after a kill.
+        LOG.warning(
+            '%s: %s port %s. To undo: %s',
+            finding.node,
+            finding.fix,
+            finding.port,
+            undo or 'nothing, as the port is gone',
+        )
+
+    def _read(self) -> _Json:
+        answer = self._cloud.neutron.client.request('GET', self._path)
+        return dict(answer['port'])
+
+    def _write(
+        self, method: str, port: _Json, change: _Json | None = None
+    ) -> None:
+        """It holds only for the port as it was read."""
+        self._cloud.neutron.client.request(
+            method,
+            self._path,
+            json={'port': change} if change else None,
+            headers={'If-Match': f'revision_number={port["revision_number"]}'},
+            # A repeat would meet its own revision, and look like a refusal.
+            **client.ONCE,
+        )
+
+    def _refused(self, error: client.RequestFailed) -> None:
+        detach = self._finding.fix is limits.Fix.DETACH
+        service = 'Ironic' if detach else 'Neutron'
+        said = f'{service} did not go through with it ({error}).'
+        # After a driver's error Neutron answers 500, but keeps the change.
+        untouched = error.status is not None and error.status < 500
+        if self.result == 'partial' or (
+            self.result == 'unknown' and not untouched
+        ):
+            self.detail = f'{self.detail} {said}'
+        elif error.status in _OVERTAKEN:
+            self.result, self.detail, self.undo = 'skipped', _CHANGED, ''
+        else:
+            self.result, self.detail, self.undo = 'failed', said, ''
+        if error.status == 403 and not detach:
+            self.detail += ' By default, unbinding takes the service role.'
+        if error.transient or error.status == 401:
+            raise failures.Failure(
+                f'Stopped at port {self._finding.port}. {said} Run the same '
+                'command again to finish.',
+                failures.Exit.SERVICE,
+            )
+
+
+def _request(
+    method: str, path: str, port: _Json, keys: Collection[str]
+) -> str:
+    body = {'port': {key: port[key] for key in keys if key in port}}
+    # The URL of a boot file can hold a password. Each text is redacted by
+    # itself, as redacting the whole line could break the JSON.
+    safe = json.loads(json.dumps(body), object_hook=_redacted)
+    return f'{method} /v2.0{path} {json.dumps(safe)}'
+
+
+def _redacted(fields: _Json) -> _Json:
+    return {
+        key: redaction.redact(value) if isinstance(value, str) else value
+        for key, value in fields.items()
+    }

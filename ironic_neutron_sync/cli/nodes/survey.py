@@ -1,0 +1,126 @@
+"""Read what ``audit`` judges: a whole cloud, or one node again."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from oslo_utils import uuidutils
+import tenacity
+
+from ironic_neutron_sync.cli import failures
+from ironic_neutron_sync.cli import progress
+from ironic_neutron_sync.cli.cloud import access as clouds
+from ironic_neutron_sync.cli.cloud import bindings
+from ironic_neutron_sync.cli.cloud import inventory
+from ironic_neutron_sync.cli.cloud import neutron_api
+from ironic_neutron_sync.cli.nodes import claims
+from ironic_neutron_sync.cli.nodes import findings
+from ironic_neutron_sync.model import explain
+
+
+def whole(cloud: clouds.Cloud, say: progress.Say) -> claims.Fleet:
+    nodes = cloud.ironic.nodes(say=say)
+    say(f'Read {len(nodes)} nodes; their NICs are next')
+    nics = cloud.ironic.nics(nodes)
+    # Only credentials that see every node may list the drivers.
+    complete = cloud.ironic.enabled_interfaces() is not None
+    # A listing ends in 404 if the last port of a page has since been deleted.
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(neutron_api.LostPlace),
+        stop=tenacity.stop_after_attempt(3),
+        reraise=True,
+    )
+    return retrying(
+        lambda: claims.Fleet(
+            nodes, nics, _every_port(cloud.neutron, say), complete=complete
+        )
+    )
+
+
+def _alone(
+    neutron: neutron_api.Neutron,
+    node: inventory.Node,
+    nics: Sequence[inventory.Nic],
+    port_ids: Iterable[str],
+) -> claims.Fleet:
+    """One node, with those ports and all that have its host or a MAC of it."""
+    filters = {
+        'id': [id_ for id_ in port_ids if uuidutils.is_uuid_like(id_)],
+        neutron_api.HOST: node.uuid,
+        'mac_address': [nic.mac for nic in nics if nic.mac],
+    }
+    ports = {
+        port.id: port
+        for field, value in filters.items()
+        if value  # An empty filter would list every port.
+        for port in neutron.matching(**{field: value})
+    }
+    by_node = {node.uuid: list(nics)}
+    return claims.Fleet([node], by_node, ports.values(), complete=False)
+
+
+def problems(
+    neutron: neutron_api.Neutron,
+    node: inventory.Node,
+    nics: Sequence[inventory.Nic],
+) -> list[findings.Finding]:
+    """Their fixes do not count, as they ignore every other node."""
+    recorded = [id_ for nic in nics for id_ in nic.vifs.values()]
+    fleet = _alone(neutron, node, nics, recorded)
+    if not (
+        fleet.ports or neutron.shows_bindings() or neutron.shows_segments()
+    ):
+        raise neutron_api.hidden()
+    return findings.find(fleet, ())
+
+
+def again(
+    cloud: clouds.Cloud,
+    finding: findings.Finding,
+    boot_networks: Collection[str],
+) -> claims.Fleet | None:
+    """The finding's node and its ports, if nothing about it has changed."""
+    node = cloud.ironic.node(finding.uuid)
+    nics = cloud.ironic.nics([node])[node.uuid]
+    fleet = _alone(cloud.neutron, node, nics, [finding.port])
+    stands = any(
+        (now.key, now.fix, now.revision)
+        == (finding.key, finding.fix, finding.revision)
+        for now in findings.find(fleet, boot_networks)
+    )
+    # Last, as only the port's revision is checked again by the change itself.
+    return fleet if stands and at_rest_since(cloud, node) else None
+
+
+def at_rest_since(cloud: clouds.Cloud, node: inventory.Node) -> bool:
+    """Whether Ironic has begun nothing on a node since it was read."""
+    now = cloud.ironic.node(node.uuid)
+    before = node.state, node.since, node.instance, node.powered_off
+    same = (now.state, now.since, now.instance, now.powered_off) == before
+    return same and not now.locked
+
+
+def _every_port(
+    neutron: neutron_api.Neutron, say: progress.Say
+) -> Iterator[bindings.Port]:
+    """No filter finds the ports of a node that has been deleted."""
+    count = 0
+    for count, port in enumerate(neutron.matching(), 1):
+        if count % 500 == 0:
+            say(f'Read {count} ports')
+        yield port
+    if not count and not neutron.shows_segments():
+        raise neutron_api.hidden()
+
+
+def network_ids(
+    neutron: neutron_api.Neutron, names: Iterable[str]
+) -> set[str]:
+    ids = set()
+    for name in names:
+        found = neutron.networks_called(name.strip())
+        if len(found) != 1:
+            raise failures.Failure(
+                f'Neutron has {len(found) or "no"} networks with the name or '
+                f'UUID "{explain.plain(name)}" that these credentials may see.'
+            )
+        ids.update(found)
+    return ids

@@ -1,0 +1,183 @@
+"""Orders to the simulated switch, and what they mean for a port.
+
+The latest order that matches a link decides. A binding keeps the behaviour
+that it began with, except that a held one follows later orders.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+import dataclasses
+import pathlib
+from typing import Any, Literal, Protocol, get_args
+import uuid
+
+from ironic_neutron_sync.lab.hardware import flakes
+from ironic_neutron_sync.lab.services import control
+
+# Worst first: that is how the links of a portgroup combine.
+Outcome = Literal['refuse', 'error', 'never', 'held', 'active']
+
+
+@dataclasses.dataclass(frozen=True)
+class Behaviour:
+    outcome: Outcome = 'active'
+    #: Seconds from the binding, or its release, to ACTIVE or ERROR.
+    delay: float = 0.0
+    #: Spend the wait in BUILD, which keeps Neutron's notifier silent.
+    build: bool = False
+
+
+class Cabled(Protocol):
+    """A node or one of its NICs."""
+
+    @property
+    def links(self) -> Sequence[str]: ...
+
+
+#: None is everything, and a string is a Neutron port's id.
+Target = Cabled | str | None
+
+
+class Switch:
+    """The driving process's side. A network is given by name or id."""
+
+    def __init__(self, root: pathlib.Path, default: Behaviour) -> None:
+        self._orders = orders(root)
+        self._flakes = flakes.orders(root)
+        self._default = default
+        self.reset()
+
+    def set(
+        self,
+        target: Target = None,
+        outcome: Outcome = 'active',
+        *,
+        delay: float = 0.0,
+        build: bool = False,
+        network: str | None = None,
+    ) -> None:
+        if outcome not in get_args(Outcome):
+            raise ValueError(f'{outcome!r} is not in {get_args(Outcome)}')
+        behaviour = dataclasses.asdict(Behaviour(outcome, delay, build))
+        self._add('set', target, network, behaviour=behaviour)
+
+    def flake(
+        self,
+        target: Target = None,
+        kind: flakes.Kind = 'raise',
+        *,
+        times: int | None = 1,
+        rate: float = 1.0,
+        seed: int = 0,
+        in_a_row: int | None = None,
+        network: str | None = None,
+    ) -> None:
+        """Fail some attempts at wiring a port. The others go as set() says.
+
+        :param times: how many in all; None is until reset().
+        :param rate: the share of attempts to fail, drawn from the seed.
+        :param in_a_row: spare a NIC after so many flakes, of any kind.
+        """
+        if kind not in get_args(flakes.Kind):
+            raise ValueError(f'{kind!r} is not in {get_args(flakes.Kind)}')
+        name, keys = uuid.uuid4().hex, _keys(target)
+        flake = flakes.Flake(
+            name, kind, keys, network, times, rate, seed, in_a_row
+        )
+        self._flakes.add(dataclasses.asdict(flake))
+
+    def hold(
+        self, target: Target = None, *, network: str | None = None
+    ) -> None:
+        self.set(target, 'held', network=network)
+
+    def release(
+        self, target: Target = None, *, network: str | None = None
+    ) -> None:
+        """End a hold, for bindings to come as well as for present ones."""
+        self._add('release', target, network)
+
+    def bind_unlinked(
+        self, vif: str | None = None, *, network: str | None = None
+    ) -> None:
+        """Also bind ports that have no link information."""
+        self._add('bind_unlinked', vif, network)
+
+    def reset(self) -> None:
+        self._flakes.clear()
+        self._orders.clear()
+        self._add(
+            'set', None, None, behaviour=dataclasses.asdict(self._default)
+        )
+
+    def _add(
+        self, verb: str, target: Target, network: str | None, **more: object
+    ) -> None:
+        self._orders.add(
+            {'verb': verb, 'keys': _keys(target), 'network': network} | more
+        )
+
+
+def _keys(target: Target) -> list[str] | None:
+    if target is None:
+        return None
+    if isinstance(target, str):
+        return [target]
+    # A node's id matches its ports that have a host and no links.
+    return [*target.links, str(target)]
+
+
+def orders(root: pathlib.Path) -> control.Orders:
+    return control.Orders(root, 'switch')
+
+
+def link_name(connection: Mapping[str, str]) -> str:
+    switch = connection.get('switch_info') or connection.get('switch_id')
+    return f'{switch} {connection.get("port_id")}'
+
+
+def links_of(port: Mapping[str, Any]) -> list[str]:
+    profile = port.get('binding:profile') or {}
+    connections = profile.get('local_link_information') or ()
+    return [link_name(each) for each in connections if each]
+
+
+def decide(
+    given: Sequence[Mapping[str, Any]],
+    port: Mapping[str, Any],
+    network_name: str,
+) -> Behaviour:
+    """What the switch does with a Neutron port."""
+    networks = (None, network_name, port['network_id'])
+    given = [order for order in given if order['network'] in networks]
+    links = links_of(port)
+    if not links:
+        unlinked = _matching(given, port['id'])
+        if not any(order['verb'] == 'bind_unlinked' for order in unlinked):
+            return Behaviour('refuse')
+    return min(
+        (
+            _follow(_matching(given, port['id'], key))
+            for key in links or [port['binding:host_id']]
+        ),
+        key=lambda each: (get_args(Outcome).index(each.outcome), -each.delay),
+    )
+
+
+def _matching(
+    given: Iterable[Mapping[str, Any]], *keys: str
+) -> list[Mapping[str, Any]]:
+    return [
+        order
+        for order in given
+        if order['keys'] is None or any(key in order['keys'] for key in keys)
+    ]
+
+
+def _follow(given: Iterable[Mapping[str, Any]]) -> Behaviour:
+    behaviour = Behaviour()
+    for order in given:
+        if order['verb'] == 'set':
+            behaviour = Behaviour(**order['behaviour'])
+        elif order['verb'] == 'release' and behaviour.outcome == 'held':
+            behaviour = dataclasses.replace(behaviour, outcome='active')
+    return behaviour

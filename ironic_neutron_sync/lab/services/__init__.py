@@ -1,0 +1,1 @@
+"""Configuring and running Ironic and Neutron in the lab's directory."""

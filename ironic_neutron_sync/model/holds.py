@@ -1,0 +1,111 @@
+"""The Hold: all that is known of one wait, from before its first bind."""
+
+from collections.abc import Mapping
+import dataclasses
+import datetime
+from typing import Any
+
+from ironic_neutron_sync.model import enums
+from ironic_neutron_sync.model import kinds
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import proofs as proving
+from ironic_neutron_sync.model import rules
+
+#: The deploy steps at which a node can be parked.
+GATES = {
+    'wait_for_provisioning_ports': needs.Phase.PROVISIONING,
+    'wait_for_tenant_ports': needs.Phase.TENANT,
+}
+
+
+class Stage(enums.StrEnum):
+    """How far a Hold has come. ``decide`` has the transitions."""
+
+    BINDING = 'binding'
+    BOUND = 'bound'
+    PARKED = 'parked'
+    PASSED = 'passed'
+
+
+#: A DHCP option's name, value and IP version.
+DhcpOption = tuple[str, str, int]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Hold:
+    #: Tells this wait from any earlier one of the node.
+    attempt: str
+    #: The name of the adapter that parks, resumes and fails the node.
+    operation: str
+    #: The conductor that has the boot files. Format 1 did not record it.
+    owner: str | None
+    phase: needs.Phase
+    stage: Stage
+    bindings: tuple[needs.Binding, ...]
+    #: Just before the first request, once ``since`` has moved on from there.
+    began: datetime.datetime | None = None
+    #: When the wait began. Format 1 did not record it.
+    since: datetime.datetime | None
+    deadline: datetime.datetime
+    #: Seconds that other ports get once the needed ones are ready; None
+    #: gives them until the deadline.
+    grace: float | None = None
+    #: Seconds between the last port's readiness and the power-on.
+    delay: float = 0.0
+    #: How often a port may be bound again; None leaves the ports alone.
+    retries: int | None = None
+    #: The power action that was recorded instead of made.
+    power: str | None = None
+    #: The options that the boot ports were created with.
+    dhcp: frozenset[DhcpOption] = frozenset()
+    #: The options that the OVN proof looks for.
+    options: frozenset[DhcpOption] = frozenset()
+    #: The NICs that could not be given a boot port.
+    left_out: tuple[str, ...] = ()
+    #: The custom deploy step that is waiting, as ``step_of`` names it.
+    step: str | None = None
+
+    @property
+    def proofs(self) -> frozenset[proving.Proof]:
+        found = {proving.Proof.PORT_STATUS}
+        for binding in self.bindings:
+            plain = (
+                binding.kind is kinds.Kind.PORT
+                and binding.goal is rules.Goal.ACTIVE
+                and binding.host
+            )
+            asked = {
+                proving.Proof.RESOURCE_STATUS: not plain,
+                proving.Proof.SUBPORTS: binding.subports,
+                proving.Proof.TRUSTED_DRIVERS: binding.drivers,
+                proving.Proof.OVN: binding.ovn,
+            }
+            found.update(proof for proof in asked if asked[proof])
+        return frozenset(found)
+
+    @property
+    def owes_ovn(self) -> bool:
+        """Whether the power-on has to wait for options that came late."""
+        return self.stage is Stage.PASSED and proving.Proof.OVN in self.proofs
+
+    @property
+    def ports(self) -> tuple[rules.Expectation, ...]:
+        return needs.expectations(self.bindings)
+
+    def remaining(self, now: datetime.datetime) -> float:
+        return max(0.0, (self.deadline - now).total_seconds())
+
+
+def step_of(
+    deploy_step: Mapping[str, Any] | None, internal_info: Mapping[str, Any]
+) -> str:
+    """A name for the step that a deploy is at, and its place in the list."""
+    step, index = deploy_step or {}, internal_info.get('deploy_step_index')
+    return f'{index}:{step.get("interface")}.{step.get("step")}'
+
+
+def gate_of(deploy_step: Mapping[str, Any] | None) -> needs.Phase | None:
+    """The phase that a deploy step guards, if it is one of the gates."""
+    if not deploy_step or deploy_step.get('interface') != 'network':
+        return None
+    return GATES.get(deploy_step.get('step', ''))

@@ -1,0 +1,142 @@
+"""Work out from a Hold and its reads where the time went."""
+
+from collections.abc import Iterable, Mapping
+import datetime
+
+from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import proofs
+from ironic_neutron_sync.model import rules
+from ironic_neutron_sync.model import seen as seeing
+from ironic_neutron_sync.model import summary
+
+_Proof = proofs.Proof
+_Time = datetime.datetime
+
+
+def summarize(
+    hold: holds.Hold,
+    seen: seeing.Seen | None,
+    outcome: summary.Outcome,
+    nics: Iterable[needs.Nic],
+    now: _Time,
+) -> summary.Summary:
+    began = hold.began or hold.since or now
+    bound = now if hold.stage is holds.Stage.BINDING else hold.since or began
+    known = {nic.uuid: nic for nic in nics}
+    reads = seen.read.ports if seen else [None] * len(hold.bindings)
+    ports = [
+        _port(binding, read, known, _active_at(binding, seen) or now, began)
+        for binding, read in zip(hold.bindings, reads, strict=True)
+    ]
+    ports += [_left_out(known[nic]) for nic in hold.left_out if nic in known]
+    active = _enough_active_at(hold, seen)
+    # A further proof cannot be seen to hold before the status is seen.
+    read_active = active and _last(seen, _Proof.PORT_STATUS)
+    return summary.Summary(
+        attempt=hold.attempt,
+        phase=hold.phase,
+        operation=hold.operation,
+        outcome=outcome,
+        cause=_cause(seen) or next((p.cause for p in ports if _lost(p)), None),
+        began=began,
+        total=_seconds(began, now),
+        bind=_seconds(began, bound),
+        active=None if active is None else _seconds(bound, active),
+        proofs={
+            proof: _seconds(read_active, _last(seen, proof) or now)
+            for proof in (_Proof.SUBPORTS, _Proof.OVN)
+            if read_active and proof in hold.proofs
+        },
+        ports=tuple(ports),
+    )
+
+
+def _port(
+    binding: needs.Binding,
+    read: rules.PortReport | None,
+    nics: Mapping[str, needs.Nic],
+    ended: _Time,
+    began: _Time,
+) -> summary.Port:
+    state, cause = rules.State.PENDING, None
+    if read:
+        state, cause = read.state, read.cause
+    elif binding.tries.owed:
+        state, cause = rules.State.FAILED, rules.Cause.REFUSED
+    drivers = read.observation.drivers if read and read.observation else ()
+    return summary.Port(
+        id=binding.port,
+        label=binding.label,
+        switches=_switches(nics.get(binding.nic or '')),
+        driver=explain.plain(', '.join(drivers)),
+        state=state,
+        cause=cause,
+        tries=binding.tries.count + binding.tries.lost,
+        seconds=_seconds(began, ended),
+    )
+
+
+def _left_out(nic: needs.Nic) -> summary.Port:
+    return summary.Port(
+        id=None,
+        label=nic.label,
+        switches=_switches(nic),
+        driver='',
+        state=rules.State.FAILED,
+        cause=rules.Cause.REFUSED,
+        tries=1,
+        seconds=0.0,
+    )
+
+
+def _switches(nic: needs.Nic | None) -> tuple[str, ...]:
+    names = map(explain.switch, nic.links if nic else ())
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def _active_at(
+    binding: needs.Binding, seen: seeing.Seen | None
+) -> _Time | None:
+    if seen is None or binding.port is None:
+        return None
+    at = seen.reached.get(
+        (rules.canonical_id(binding.port), _Proof.PORT_STATUS)
+    )
+    # The first read follows the slowest of the node's requests, and the boot's
+    # preparation. Neither is the doing of this port's switch.
+    return binding.tries.last or at if at == seen.first else at
+
+
+def _enough_active_at(
+    hold: holds.Hold, seen: seeing.Seen | None
+) -> _Time | None:
+    """When the last port was ACTIVE, unless one that is needed never was."""
+    times = [(b.need, _active_at(b, seen)) for b in hold.bindings]
+    bootable = [at for need, at in times if need is rules.Need.ANY]
+    if (rules.Need.REQUIRED, None) in times or (
+        bootable and not any(bootable)
+    ):
+        return None
+    return max((at for _, at in times if at), default=None)
+
+
+def _last(seen: seeing.Seen | None, proof: _Proof) -> _Time | None:
+    reached = seen.reached.items() if seen else ()
+    return max((at for (_, p), at in reached if p is proof), default=None)
+
+
+def _cause(seen: seeing.Seen | None) -> str | None:
+    if seen is None:
+        return None
+    report = rules.Report(seen.read.ports, 0.0, seen.woken_by)
+    return next((port.cause for port in explain.culprits(report)), None)
+
+
+def _lost(port: summary.Port) -> bool:
+    return port.state == rules.State.FAILED
+
+
+def _seconds(start: _Time, end: _Time) -> float:
+    return round(max(0.0, (end - start).total_seconds()), 2)

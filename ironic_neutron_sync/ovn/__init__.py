@@ -1,0 +1,1 @@
+"""The proof that OVN serves a port's boot file. It needs the [ovn] extra."""

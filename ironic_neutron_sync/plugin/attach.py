@@ -1,0 +1,215 @@
+"""Attach a VIF, and on an active node answer only once it is wired."""
+
+from collections.abc import Callable
+import contextlib
+import dataclasses
+import datetime
+import math
+from typing import Any
+
+from ironic.common import exception
+from ironic.common import neutron
+from ironic.common import states
+from oslo_config import cfg
+
+from ironic_neutron_sync import conf
+from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import tenant_text
+from ironic_neutron_sync.model import tries
+from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import record
+from ironic_neutron_sync.plugin import tenant_view
+from ironic_neutron_sync.plugin.binding import clearing
+from ironic_neutron_sync.plugin.binding import leftovers
+from ironic_neutron_sync.plugin.binding import patience
+from ironic_neutron_sync.plugin.binding import removal
+from ironic_neutron_sync.plugin.binding import vifs
+from ironic_neutron_sync.plugin.compat import patches
+from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.compat import seams
+from ironic_neutron_sync.plugin.holds import holding
+from ironic_neutron_sync.plugin.holds import in_place
+from ironic_neutron_sync.plugin.holds import outcome
+from ironic_neutron_sync.plugin.holds import parked
+
+_OSLO_TIMEOUT = 60
+# For the last read and the unbind, in which a driver may log in to the switch.
+_TIME_TO_UNDO = 15
+
+
+@dataclasses.dataclass(frozen=True)
+class Stock:
+    """The parent interface's own methods."""
+
+    attach: Callable[[protocols.Task, dict[str, Any]], object]
+    detach: Callable[[protocols.Task, str], object]
+
+
+def refuse_while_parked(
+    task: protocols.Task, attaching: str | None = None
+) -> None:
+    """Ironic would not unbind here, leaving the switch on a tenant's VLAN."""
+    node = task.node
+    if node.provision_state != states.DEPLOYWAIT or not parked.is_parked(node):
+        return
+    text = (
+        f'Node {node.uuid} is waiting for its Neutron ports. Retry when the '
+        'deploy has gone on, or abort it.'
+    )
+    # Nova takes a 409 to mean that the VIF is attached already.
+    if node.instance_uuid and attaching not in (None, *vifs.attached(task)):
+        raise exception.InvalidParameterValue(text)
+    raise exception.NodeLocked(text)
+
+
+def attach(
+    conductor: conductors.Conductor,
+    task: protocols.Task,
+    vif_info: dict[str, Any],
+    stock: Stock,
+) -> None:
+    with tenant_view.guard(task):
+        _attach(conductor, task, vif_info, stock)
+
+
+def _attach(
+    conductor: conductors.Conductor,
+    task: protocols.Task,
+    vif_info: dict[str, Any],
+    stock: Stock,
+) -> None:
+    node, vif = task.node, vif_info['id']
+    if (
+        node.provision_state != states.ACTIVE
+        or conductor.settings_for(node).mode is conf.Mode.OFF
+    ):
+        with patches.stock_wait_off():
+            stock.attach(task, vif_info)
+        return
+    give_up = conductor.clock.monotonic() + _time_to_answer()
+    try:
+        clearing.clear(conductor, task, needs.Phase.TENANT)
+    except exception.NetworkError as exc:
+        raise _refusal(node, str(exc)) from None
+    began = conductor.clock.now()
+    tried = _bind(conductor, task, vif_info, stock)
+    left = max(0, give_up - conductor.clock.monotonic())
+    timeout = min(conductor.settings_for(node).timeout, left)
+    result = _wait(conductor, task, vif, tried, began, timeout)
+    if isinstance(result, outcome.Failure):
+        if not result.neutron_is_down:
+            _undo(conductor, task, vif, stock, result.port_taken)
+        _reload(task)
+        if vif not in vifs.attached(task):
+            raise _refusal(node, result.text, result.short)
+        left_over = 'It is still attached; detach it once Neutron answers.'
+        raise _refusal(
+            node, f'{result.text} {left_over}', tenant_text.STILL_ATTACHED
+        )
+
+
+def _refusal(
+    node: protocols.Node, text: str, short: str = tenant_text.NOT_SET_UP
+) -> Exception:
+    """HTTP 400: after any other error Nova keeps the dead interface."""
+    return tenant_view.error(
+        exception.InvalidParameterValue, node, text, short
+    )
+
+
+def _bind(
+    conductor: conductors.Conductor,
+    task: protocols.Task,
+    vif_info: dict[str, Any],
+    stock: Stock,
+) -> tries.Tries:
+    """Ironic records the VIF and then binds it; the Hold can redo the bind."""
+    vif, done, clock = vif_info['id'], tries.Tries(), conductor.clock
+    attached_before = vif in vifs.attached(task)
+    try:
+        with patches.stock_wait_off():
+            stock.attach(task, vif_info)
+    except Exception as exc:
+        if (failure := seams.neutron_failure(exc)) is None:
+            raise
+        _reload(task)
+        if attached_before or vif not in vifs.attached(task):
+            raise _refusal(
+                task.node,
+                f'VIF {explain.plain(vif)} was not attached, as a request to '
+                f'Neutron failed: {failure}',
+            ) from None
+        if failure.transient:
+            return done.unanswered(clock.now(), str(failure), owed=True)
+        final = not patience.is_refusal(exc)
+        return done.refused(clock.now(), str(failure), final)
+    _reload(task)
+    return done.accepted(clock.now())
+
+
+def _reload(task: protocols.Task) -> None:
+    # None has them loaded anew: trait-based networking may have made a
+    # portgroup for the VIF.
+    task.ports = task.portgroups = None  # type: ignore[assignment]
+
+
+def _wait(
+    conductor: conductors.Conductor,
+    task: protocols.Task,
+    vif: str,
+    tried: tries.Tries,
+    began: datetime.datetime,
+    timeout: float,
+) -> outcome.Outcome:
+    """Ironic picks the NIC as it binds, so this Hold begins as bound."""
+    phase = needs.Phase.TENANT
+    wanted = [
+        dataclasses.replace(binding, tries=tried)
+        for binding in needs.needs(nics.describe(task), phase)
+        if binding.port == vif
+    ]
+    if not wanted:
+        return None
+    hold = holding.new(conductor, task, phase, wanted, timeout=timeout)
+    hold = dataclasses.replace(hold, stage=holds.Stage.BOUND, began=began)
+    record.save(task.node, hold)
+    try:
+        return in_place.wait(conductor, task, conductor.observe(hold))
+    finally:
+        record.forget(task.node)
+
+
+def _undo(
+    conductor: conductors.Conductor,
+    task: protocols.Task,
+    vif: str,
+    stock: Stock,
+    known_taken: bool,
+) -> None:
+    if known_taken or leftovers.bound_elsewhere(conductor, task, vif):
+        # Ironic's detach would cut that other server off.
+        return removal.strike_off(task, [vif])
+    carriers = [
+        n for n in (*task.ports, *task.portgroups) if nics.vif_of(n) == vif
+    ]
+    with contextlib.suppress(exception.NetworkError):
+        # Ironic forgets a VIF before it unbinds it, and a VIF that cannot be
+        # unbound must stay on record.
+        neutron.unbind_neutron_port(vif, context=task.context)
+        for _ in carriers:
+            stock.detach(task, vif)
+
+
+def _time_to_answer() -> float:
+    """How long the API waits for the conductor, less the time to undo."""
+    timeout = None
+    if cfg.CONF.rpc_transport == 'json-rpc':
+        timeout = cfg.CONF.json_rpc.timeout
+    elif cfg.CONF.rpc_transport == 'oslo':
+        timeout = getattr(cfg.CONF, 'rpc_response_timeout', _OSLO_TIMEOUT)
+    if not timeout:
+        return math.inf
+    return float(max(timeout / 2, timeout - _TIME_TO_UNDO))

@@ -1,0 +1,1 @@
+"""The requests that put a node on a network, or take it off."""

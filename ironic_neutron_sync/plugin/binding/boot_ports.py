@@ -1,0 +1,260 @@
+"""Create the ports that put a node on a boot network."""
+
+from concurrent import futures
+import dataclasses
+import functools
+import threading
+
+from ironic.common import exception
+from ironic.common import neutron
+from oslo_config import cfg
+
+from ironic_neutron_sync import releases
+from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import rules
+from ironic_neutron_sync.model import stale
+from ironic_neutron_sync.model import tries
+from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.neutron import redaction
+from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import telemetry
+from ironic_neutron_sync.plugin.binding import addresses
+from ironic_neutron_sync.plugin.binding import boot_request
+from ironic_neutron_sync.plugin.binding import clearing
+from ironic_neutron_sync.plugin.binding import creation
+from ironic_neutron_sync.plugin.binding import dhcp
+from ironic_neutron_sync.plugin.binding import fanout
+from ironic_neutron_sync.plugin.binding import patience as patiences
+from ironic_neutron_sync.plugin.binding import removal
+from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.compat import seams
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    phase: needs.Phase
+    network: str
+    security_groups: list[str]
+    #: The NICs that should get a port, and those of them that can.
+    wanted: list[protocols.Port]
+    usable: list[protocols.Port]
+
+
+@dataclasses.dataclass(frozen=True)
+class Created:
+    #: Neutron's port for each of Ironic's.
+    vifs: dict[str, str]
+    #: By Neutron's port.
+    tried: dict[str, tries.Tries]
+    options: frozenset[holds.DhcpOption]
+    #: The PXE ports that will get no lease, each with the reason.
+    unserved: dict[str, str]
+    #: The NICs whose ports Neutron did not create.
+    left_out: tuple[str, ...]
+
+
+def plan(
+    task: protocols.Task,
+    phase: needs.Phase,
+    network: str,
+    security_groups: list[str],
+) -> Plan:
+    """Choose the NICs as stock Ironic does, or raise NetworkError."""
+    by_pxe = nics.boots_by_pxe(task)
+    any_nic = not by_pxe and releases.installed().all_ports_without_pxe
+    flagged = [nic for nic in task.ports if nic.pxe_enabled]
+    every = cfg.CONF.neutron.add_all_ports or any_nic
+    wanted = list(task.ports) if every else flagged
+    if not (flagged if by_pxe else wanted):
+        kind = 'ports' if any_nic else 'PXE-enabled ports'
+        raise exception.NetworkError(
+            f'Node {task.node.uuid} has no {kind} to boot from.'
+        )
+    usable = [n for n in wanted if neutron.validate_port_info(task.node, n)]
+    return Plan(phase, network, security_groups, wanted, usable)
+
+
+def create(
+    conductor: conductors.Conductor, task: protocols.Task, plan: Plan
+) -> Created:
+    """Create the ports, and put them on the NICs' records.
+
+    As in stock Ironic, a NIC that gets no port is left out. If that leaves
+    none to boot from, no port remains and NetworkError is raised.
+    """
+    patience = patiences.Patience(conductor, task)
+    _make_way(conductor, task, plan, patience)
+    clearing.clear(conductor, task, plan.phase)
+    subnets = _subnets(conductor, task, plan, patience)
+    options = dhcp.boot_options(task, subnets)
+    # Only the flagged NICs get an address, and the first must not go without.
+    order = sorted(plan.usable, key=lambda nic: not nic.pxe_enabled)
+    can_boot = threading.Event()
+    creations = [
+        creation.Creation(
+            conductor,
+            task,
+            patience,
+            boot_request.body(
+                task, nic, plan.network, plan.security_groups, options
+            ),
+            can_boot,
+        )
+        for nic in order
+    ]
+    reasons = {n.uuid: 'no valid local_link_connection' for n in plan.wanted}
+    vifs, tried = {}, {}
+    outcomes = _run(conductor, task, plan, creations)
+    for nic, outcome in zip(order, outcomes, strict=True):
+        if error := outcome.exception():
+            reasons[nic.uuid] = explain.plain(
+                redaction.redact(str(error)), 400
+            )
+        else:
+            port_id, tried[port_id] = outcome.result()
+            vifs[nic.uuid] = port_id
+    refused = [
+        nic.uuid
+        for nic, outcome in zip(order, outcomes, strict=True)
+        if outcome.exception() and not patiences.is_outage(outcome.exception())
+    ]
+    _account(conductor, task, plan, vifs, reasons, refused)
+    _record(task, plan.phase, vifs)
+    by_dhcp = [
+        made.port
+        for nic, made in zip(order, creations, strict=True)
+        if subnets and nic.pxe_enabled and made.port
+    ]
+    return Created(
+        vifs,
+        tried,
+        dhcp.comparable(options),
+        dhcp.unserved(by_dhcp, subnets),
+        tuple(nic.uuid for nic in order if nic.uuid not in vifs),
+    )
+
+
+def _make_way(
+    conductor: conductors.Conductor,
+    task: protocols.Task,
+    plan: Plan,
+    patience: patiences.Patience,
+) -> None:
+    """As stock Ironic does: check the groups, and delete earlier ports."""
+
+    def delete_earlier() -> None:
+        macs = [nic.address for nic in plan.wanted]
+        query = {'network_id': plan.network, 'mac_address': macs}
+        found = conductor.neutron_for_reads().list(
+            'ports', {**query, 'fields': ['device_owner']}
+        )
+        if found:
+            neutron.remove_ports_from_network(task, plan.network)
+        # Some releases look with the caller's token, which may not see ours.
+        for port in found:
+            if port['device_owner'] == stale.BOOT_OWNER:
+                removal.delete(conductor.neutron_for_writes(), port['id'])
+
+    def verify() -> None:
+        with seams.stock_client(task.context) as stock:
+            seams.verify_security_groups(plan.security_groups, stock)
+
+    try:
+        patience.call(f'Deleting earlier {plan.phase} ports', delete_earlier)
+    except (client.RequestFailed, exception.NetworkError) as exc:
+        text = f'Earlier {plan.phase} ports may be left: {exc}'
+        text = redaction.redact(text)
+        if patiences.is_outage(exc):
+            raise exception.NetworkError(text) from None
+        # As in stock Ironic. If one is in the way, the create will say so.
+        telemetry.note(task.node, explain.plain(text, 400))
+    if plan.security_groups:
+        patience.call('Looking the security groups up', verify)
+
+
+def _subnets(
+    conductor: conductors.Conductor,
+    task: protocols.Task,
+    plan: Plan,
+    patience: patiences.Patience,
+) -> list[dhcp.Subnet]:
+    api = conductor.neutron_for_reads()
+    try:
+        return patience.call(
+            f'Reading the {plan.phase} network',
+            lambda: dhcp.subnets(task, plan.phase, api, plan.network),
+        )
+    except client.RequestFailed as exc:
+        raise exception.NetworkError(
+            f'The {plan.phase} network could not be read from Neutron: {exc}'
+        ) from None
+
+
+def _run(
+    conductor: conductors.Conductor,
+    task: protocols.Task,
+    plan: Plan,
+    creations: list[creation.Creation],
+) -> list[futures.Future[tuple[str, tries.Tries]]]:
+    """All at once, unless that would take other nodes' only addresses."""
+    limit = conductor.settings.bind_concurrency
+    run = creation.Creation.run
+    wanted = sum(nic.pxe_enabled for nic in plan.usable)
+    scarce = wanted > 1 and addresses.scarce(conductor, plan.network, wanted)
+    if not scarce and len(creations) <= limit:
+        return fanout.each(task, run, creations, limit)
+    # A NIC whose requests go unanswered must not hold up those behind it, from
+    # which stock Ironic would boot. So its patience comes after their turn.
+    hurried = functools.partial(run, hurried=True)
+    outcomes = fanout.each(task, hurried, creations[:1], 1) if scarce else []
+    if outcomes and not outcomes[0].exception():
+        addresses.let_others_in(conductor, task.node, outcomes[0].result()[0])
+    outcomes += fanout.each(task, hurried, creations[len(outcomes) :], limit)
+    found = dict(zip(creations, outcomes, strict=True))
+    again = [c for c in creations if patiences.is_outage(found[c].exception())]
+    found.update(zip(again, fanout.each(task, run, again, limit), strict=True))
+    return list(found.values())
+
+
+def _account(
+    conductor: conductors.Conductor,
+    task: protocols.Task,
+    plan: Plan,
+    vifs: dict[str, str],
+    reasons: dict[str, str],
+    refused: list[str],
+) -> None:
+    missing = [
+        f'{nics.label(nic, [nic])} ({reasons[nic.uuid]})'
+        for nic in plan.wanted
+        if nic.uuid not in vifs
+    ]
+    which = explain.listing(missing)
+    text = f'No {plan.phase} port could be created for {which}.'
+    served = nics.describe(task, [n for n in plan.usable if n.uuid in vifs])
+    if all(
+        b.need is rules.Need.OPTIONAL
+        for b in needs.planned(served, plan.phase)
+    ):
+        removal.delete_all(conductor, task, vifs.values())
+        raise patiences.Refused(text, refused)
+    if missing:
+        telemetry.note(task.node, f'{text} Going on with the others.')
+
+
+def _record(
+    task: protocols.Task, phase: needs.Phase, vifs: dict[str, str]
+) -> None:
+    for nic in task.ports:
+        # A port of an earlier try is gone, and must not be waited for.
+        info = {
+            k: v for k, v in nic.internal_info.items() if k != phase.vif_key
+        }
+        if nic.uuid in vifs:
+            info[phase.vif_key] = vifs[nic.uuid]
+        if info != nic.internal_info:
+            nic.internal_info = info
+            nic.save()

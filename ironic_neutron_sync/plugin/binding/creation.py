@@ -1,0 +1,162 @@
+"""Create one boot port: exactly one, whatever becomes of the answers."""
+
+import ipaddress
+import threading
+from typing import Any
+
+from ironic.common import neutron
+from openstack.network.v2 import port as sdk_port
+from oslo_config import cfg
+
+from ironic_neutron_sync.model import tries
+from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin.binding import patience as patiences
+from ironic_neutron_sync.plugin.binding import removal
+from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.compat import seams
+
+# How long to look out for a port whose request got no answer.
+_STRAY_WINDOW = 30.0
+
+_Port = dict[str, Any]
+
+
+class Creation:
+    """Neutron allows a MAC once on a network, so a late answer cannot double.
+
+    A switch that fails the bind takes the new port with it. The port is then
+    created unbound, which lets the boot be prepared and the node be parked,
+    and its Hold binds it. Having had its DHCP options from the start, it still
+    turns ACTIVE only once they are served.
+    """
+
+    def __init__(
+        self,
+        conductor: conductors.Conductor,
+        task: protocols.Task,
+        patience: patiences.Patience,
+        body: _Port,
+        can_boot: threading.Event,
+    ) -> None:
+        self._conductor = conductor
+        self._task = task
+        self._patience = patience
+        self._body = body
+        #: Shared by a node's creations; set once it has a port to boot from.
+        self._can_boot = can_boot
+        self._api = conductor.neutron_for_writes()
+        self._may_exist = self._may_come_late = False
+        self._may_go_unbound = patience.retries > 0
+        #: Why the port is to be created unbound.
+        self._setback: client.RequestFailed | None = None
+        self._timeout: client.RequestFailed | None = None
+        #: As Neutron has created it.
+        self.port: _Port | None = None
+
+    def run(self, hurried: bool = False) -> tuple[str, tries.Tries]:
+        """If ``hurried``, leave an outage to a second run."""
+        body, options = self._body, cfg.CONF.neutron
+        if body['binding:vnic_type'] == neutron.VNIC_SMARTNIC:
+            with seams.stock_client(self._task.context) as stock:
+                neutron.wait_for_host_agent(stock, body['binding:host_id'])
+        what = f'Creating a port for MAC {body["mac_address"]}'
+        stock_retries = options.connect_retries, options.status_code_retries
+        try:
+            port = self._patience.call(
+                what,
+                self._try,
+                at_least=1 + max(n or 0 for n in stock_retries),
+                needless=self._can_boot,
+                hurried=hurried,
+            )
+            self._patience.call(what, lambda: self._add_ipv6_addresses(port))
+        except Exception as exc:
+            if hurried and patiences.is_outage(exc):
+                raise
+            # If the boot goes ahead, its end deletes a late port too.
+            late = self._may_come_late and not self._can_boot.is_set()
+            window = _STRAY_WINDOW if late else 0
+            removal.delete_stray(self._conductor, body, window)
+            raise
+        self.port, now = port, self._conductor.clock.now()
+        done, setback = tries.Tries(), self._setback
+        if setback is None:
+            if body.get('fixed_ips') != []:
+                self._can_boot.set()
+            return port['id'], done.accepted(now)
+        if setback.transient:
+            return port['id'], done.unanswered(now, str(setback), owed=True)
+        return port['id'], done.refused(now, str(setback))
+
+    def _try(self) -> _Port:
+        if self._setback is None and (port := self._try_bound()):
+            return port
+        setback = self._setback
+        port = self._find() or self._post(
+            {k: v for k, v in self._body.items() if k != 'binding:host_id'}
+        )
+        # On a routed network the host picks the address, which the boot's
+        # preparation may need. There, the whole request is repeated.
+        if setback and port.get('ip_allocation') == 'deferred':
+            removal.delete(self._api, port['id'])
+            self._setback, self._may_go_unbound = None, False
+            raise setback
+        return port
+
+    def _try_bound(self) -> _Port | None:
+        port = self._find()
+        if port is None:
+            try:
+                return self._post(self._body)
+            except client.RequestFailed as exc:
+                if not (patiences.is_refusal(exc) and self._may_go_unbound):
+                    raise
+                self._setback = exc
+                return None
+        if port['status'] == 'ACTIVE' or not (
+            self._timeout and self._may_go_unbound
+        ):
+            return port
+        # A switch that outlasts a timeout is likely to fail in the end, and
+        # Neutron would then delete the port from under the Hold.
+        removal.delete(self._api, port['id'])
+        self._setback = self._timeout
+        return None
+
+    def _post(self, body: _Port) -> _Port:
+        try:
+            port: _Port = self._api.request(
+                'POST',
+                '/ports',
+                json={'port': body},
+                global_request_id=self._task.context.global_id,
+            )['port']
+        except client.RequestFailed as exc:
+            if exc.status == 409 and (earlier := self._find()):
+                return earlier
+            self._may_exist = True
+            self._may_come_late |= exc.in_doubt
+            self._timeout = exc if exc.timed_out else None
+            raise
+        return port
+
+    def _find(self) -> _Port | None:
+        """The port that an earlier request made after all."""
+        if not self._may_exist:
+            return None
+        api = self._conductor.neutron_for_reads()
+        return next(iter(removal.made_by(api, self._body)), None)
+
+    def _add_ipv6_addresses(self, port: _Port) -> None:
+        if cfg.CONF.neutron.dhcpv6_stateful_address_count > 1 and any(
+            ipaddress.ip_address(ip['ip_address']).version == 6
+            for ip in port['fixed_ips']
+        ):
+            # Ironic appends to the list that it is given.
+            copy = {**port, 'fixed_ips': list(port['fixed_ips'])}
+            context = self._task.context
+            with seams.stock_client(context) as stock:
+                seams.add_ipv6_addresses(
+                    context, sdk_port.Port.existing(**copy), stock
+                )

@@ -1,0 +1,271 @@
+"""Every patch of Ironic. Each is applied once, when an interface is loaded.
+
+A patch changes nothing for a node that has a stock network interface and no
+Hold.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+import contextlib
+import contextvars
+import copy
+import dataclasses
+import functools
+import inspect
+import sys
+import time
+import types
+from typing import Any
+
+from ironic.common import driver_factory
+from ironic.common import neutron
+from ironic.common import states
+from ironic.conductor import steps
+from ironic.conductor import utils as conductor_utils
+from ironic.dhcp import neutron as neutron_dhcp
+from ironic.drivers.modules import agent_base
+
+from ironic_neutron_sync.plugin.compat import protocols
+
+_POWER_ONS = (states.POWER_ON, states.REBOOT, states.SOFT_REBOOT)
+
+# Ironic's code lies between each of these patches and the code that it has to
+# hear from, so there is no argument to pass. Each lasts for one "with" block,
+# on one thread.
+_stock_wait_off = contextvars.ContextVar('stock_wait_off', default=False)
+_dhcp_sleep_off = contextvars.ContextVar('dhcp_sleep_off', default=False)
+_if_found_on = contextvars.ContextVar[
+    tuple[protocols.Task, Callable[[], None]] | None
+]('if_found_on', default=None)
+
+
+@contextlib.contextmanager
+def _set(
+    variable: contextvars.ContextVar[Any], value: object
+) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def support_wherever(parent: type, ours: type) -> None:
+    """Let each hardware type that supports ``parent`` take ``ours``.
+
+    Ironic matches interfaces by exact class. Ours comes last, so that no
+    hardware type's default changes.
+    """
+
+    def extend(stock: Any) -> property:
+        def supported(hardware: Any) -> list[type]:
+            found = list(stock.__get__(hardware))
+            wanted = parent in found and ours not in found
+            return [*found, ours] if wanted else found
+
+        return property(supported)
+
+    for hardware in driver_factory.hardware_types().values():
+        stock = inspect.getattr_static(
+            hardware, 'supported_network_interfaces'
+        )
+        if not isinstance(stock, property):
+            stock = property(lambda _, fixed=stock: fixed)  # type: ignore[misc]
+        type(hardware).supported_network_interfaces = extend(stock)
+
+
+def collect_network_deploy_steps() -> None:
+    """Ironic asks only the interfaces in this table for deploy steps.
+
+    The highest rank puts a gate ahead of a step of equal priority.
+    """
+    ranks = steps.DEPLOYING_INTERFACE_PRIORITY
+    ranks.setdefault('network', max(ranks.values()) + 1)
+
+
+@functools.cache
+def validate_ports_as_neutron(name: str) -> None:
+    """Ironic skips NICs with no link only under the name ``neutron``."""
+    stock = neutron.validate_port_info
+
+    class AsNeutron:
+        def __init__(self, node: protocols.Node) -> None:
+            self._node = node
+
+        def __getattr__(self, attribute: str) -> Any:
+            return getattr(self._node, attribute)
+
+        def get_interface(self, kind: str) -> Any:
+            found = self._node.get_interface(kind)
+            return 'neutron' if found == name else found
+
+    @functools.wraps(stock)
+    def validate_port_info(node: protocols.Node, port: protocols.Port) -> Any:
+        return stock(AsNeutron(node), port)
+
+    neutron.validate_port_info = validate_port_info
+
+
+@functools.cache
+def make_stock_wait_optional() -> None:
+    """Prepare ``stock_wait_off``.
+
+    Under our names Ironic still polls, one port every ten seconds, for smart
+    NICs and for ``fail_on_binding_failure=true``.
+    """
+    stock = neutron.wait_for_port_status
+
+    @functools.wraps(stock)
+    def wait_for_port_status(*args: Any, **kwargs: Any) -> Any:
+        return True if _stock_wait_off.get() else stock(*args, **kwargs)
+
+    neutron.wait_for_port_status = wait_for_port_status
+
+
+def stock_wait_off() -> contextlib.AbstractContextManager[None]:
+    """Have Ironic bind without waiting, on this thread."""
+    return _set(_stock_wait_off, True)
+
+
+@dataclasses.dataclass(frozen=True)
+class DhcpReview:
+    #: Makes a port's update, given its id and the call.
+    send: Callable[[str, Callable[[], object]], object]
+    #: The ports that need no update.
+    up_to_date: Collection[str] = ()
+    #: Somebody else will see to ``[neutron]port_setup_delay``.
+    delay_taken: bool = False
+
+
+@functools.cache
+def review_dhcp_updates(
+    review: Callable[[protocols.Task, Any], DhcpReview | None],
+) -> None:
+    """Show ``review(task, options)`` each DHCP update before it is made.
+
+    Nothing else tells a network interface what the boot interface writes.
+    And a needless PUT makes networking-generic-switch redo its work.
+    """
+    stock = neutron_dhcp.NeutronDHCPApi.update_dhcp_opts
+
+    @functools.wraps(stock)
+    def update_dhcp_opts(
+        self: Any, task: protocols.Task, options: Any, vifs: Any = None
+    ) -> Any:
+        verdict = review(task, options)
+        if verdict is None:
+            return stock(self, task, options, vifs)
+        stock_update = self.update_port_dhcp_opts
+
+        def update(port_id: str, *args: Any, **kwargs: Any) -> None:
+            if port_id not in verdict.up_to_date:
+                call = functools.partial(
+                    stock_update, port_id, *args, **kwargs
+                )
+                verdict.send(port_id, call)
+
+        self = copy.copy(self)
+        self.update_port_dhcp_opts = update
+        with _set(_dhcp_sleep_off, verdict.delay_taken):
+            return stock(self, task, options, vifs)
+
+    def sleep(seconds: float) -> None:
+        if not _dhcp_sleep_off.get():
+            time.sleep(seconds)
+
+    neutron_dhcp.NeutronDHCPApi.update_dhcp_opts = update_dhcp_opts
+    neutron_dhcp.time = types.SimpleNamespace(**{**vars(time), 'sleep': sleep})
+
+
+@functools.cache
+def intercept_power_ons(
+    withhold: Callable[[protocols.Task, str, types.CodeType], bool],
+    done: Callable[[protocols.Task], object],
+) -> None:
+    """Ask ``withhold(task, verb, caller)`` before each power-on or reboot.
+
+    Only the calling function tells the power-on that ends a preparation from
+    one inside it, such as Redfish makes to change the boot mode. Each that is
+    made is followed by ``done(task)``.
+    """
+    stock = conductor_utils.node_power_action
+
+    @functools.wraps(stock)
+    def node_power_action(
+        task: protocols.Task, new_state: str, *args: Any, **kwargs: Any
+    ) -> Any:
+        caller = sys._getframe(1).f_code
+        if new_state not in _POWER_ONS:
+            return stock(task, new_state, *args, **kwargs)
+        if withhold(task, new_state, caller):
+            return None
+        result = stock(task, new_state, *args, **kwargs)
+        done(task)
+        return result
+
+    conductor_utils.node_power_action = node_power_action
+
+
+@functools.cache
+def overhear_power_reads() -> None:
+    """Prepare ``if_found_on``."""
+    stock = conductor_utils._can_skip_state_change
+
+    @functools.wraps(stock)
+    def _can_skip_state_change(task: protocols.Task, new_state: str) -> Any:
+        watched = _if_found_on.get()
+        if watched is None or watched[0] is not task:
+            return stock(task, new_state)
+        _if_found_on.set(None)
+        skip = stock(task, new_state)
+        if not skip or new_state != states.POWER_ON:
+            return skip
+        watched[1]()
+        return False
+
+    conductor_utils._can_skip_state_change = _can_skip_state_change
+
+
+def if_found_on(
+    task: protocols.Task, react: Callable[[], None]
+) -> contextlib.AbstractContextManager[None]:
+    """Call ``react`` if the next power action is a power-on, and needless.
+
+    Ironic asks the BMC before it powers a node on. Asking as well would cost
+    five seconds with IPMI's default pacing. If ``react`` returns, the power-on
+    is made after all.
+    """
+    return _set(_if_found_on, (task, react))
+
+
+@functools.cache
+def filter_cleaning_heartbeats(
+    ignore: Callable[[protocols.Node], bool],
+) -> None:
+    """Any heartbeat in ``clean wait`` would start the first step, an erase.
+
+    This method, unlike ``heartbeat``, runs under the lock.
+    """
+    stock = agent_base.HeartbeatMixin._heartbeat_clean_wait
+
+    @functools.wraps(stock)
+    def _heartbeat_clean_wait(self: Any, task: protocols.Task) -> Any:
+        return None if ignore(task.node) else stock(self, task)
+
+    agent_base.HeartbeatMixin._heartbeat_clean_wait = _heartbeat_clean_wait
+
+
+@functools.cache
+def substitute_network_interface(
+    substitute: Callable[[protocols.Node], object | None],
+) -> None:
+    """Let ``substitute(node)`` name another network interface for a task."""
+    stock = driver_factory._attach_interfaces_to_driver
+
+    @functools.wraps(stock)
+    def _attach_interfaces_to_driver(
+        bare_driver: Any, node: protocols.Node, hw_type: Any
+    ) -> None:
+        stock(bare_driver, node, hw_type)
+        bare_driver.network = substitute(node) or bare_driver.network
+
+    driver_factory._attach_interfaces_to_driver = _attach_interfaces_to_driver

@@ -1,0 +1,218 @@
+"""Each use of a name that is Ironic's private one, or differs by release."""
+
+from collections.abc import Callable
+import contextlib
+import importlib
+import inspect
+import signal
+import sys
+import traceback
+import types
+from typing import Any
+
+from ironic.common import neutron
+from ironic.common import states
+from ironic.conductor import rpc_service
+from ironic.conductor import utils as conductor_utils
+from ironic.drivers.modules.inspector import agent as agent_inspect
+from oslo_config import cfg
+
+from ironic_neutron_sync import releases
+from ironic_neutron_sync.neutron import client as clients
+from ironic_neutron_sync.plugin.compat import inventory
+from ironic_neutron_sync.plugin.compat import protocols
+
+#: Ironic 24.1.0 has no name for these together.
+SERVICING_STATES = (
+    states.SERVICING,
+    states.SERVICEWAIT,
+    states.SERVICEFAIL,
+    states.SERVICEHOLD,
+)
+
+verify = inventory.verify
+
+
+def is_stock(interface: object, stock: type, *methods: str) -> bool:
+    """Whether an interface has these methods just as a stock class has."""
+    return all(
+        getattr(type(interface), name, None) is getattr(stock, name)
+        for name in methods
+    )
+
+
+def code_of(function: Callable[..., object]) -> types.CodeType:
+    """The code that runs beneath a function's decorators."""
+    code: types.CodeType = inspect.unwrap(function).__code__
+    return code
+
+
+def inspects_as_stock(interface: object) -> bool:
+    return is_stock(
+        interface,
+        agent_inspect.AgentInspect,
+        'inspect_hardware',
+        '_start_managed_inspection',
+        releases.installed().inspection_power_on,
+    )
+
+
+def inspection_power_on() -> types.CodeType:
+    """The code that powers a node on for inspection."""
+    method = releases.installed().inspection_power_on
+    return code_of(getattr(agent_inspect.AgentInspect, method))
+
+
+def parent_power_on() -> types.CodeType | None:
+    """The code that powers a node on for the sake of its child, if any."""
+    if not releases.installed().powers_parents:
+        return None
+    return code_of(conductor_utils._handle_child_power_on)
+
+
+def never_powered_off(node: Any) -> bool:
+    return releases.installed().disable_power_off and node.disable_power_off
+
+
+def stay_at_step(node: protocols.Node) -> None:
+    """Mark a node that is to wait at its deploy step, without saving it.
+
+    A heartbeat then leaves it alone, and any other resume runs the step again
+    instead of passing it.
+    """
+    node.set_driver_internal_info(inventory.POLLING, True)
+    node.set_driver_internal_info(inventory.SKIP_STEP, False)
+
+
+def leave_step(node: protocols.Node) -> None:
+    """Undo ``stay_at_step``, for a caller that is about to save the node."""
+    node.del_driver_internal_info(inventory.SKIP_STEP)
+    # Before Ironic 28 the next step does not always do this, and the agent's
+    # heartbeats would be ignored for good.
+    node.del_driver_internal_info(inventory.POLLING)
+
+
+def metrics_logger(prefix: str) -> Any:
+    """One from the module that this release's own metrics go through."""
+    module = importlib.import_module(releases.installed().metrics)
+    return module.get_metrics_logger(prefix)
+
+
+def handling_servicing_error() -> bool:
+    """Whether Ironic's clean-up is the caller, which it does not say."""
+    handler = code_of(conductor_utils.servicing_error_handler)
+    return any(f.f_code is handler for f, _ in traceback.walk_stack(None))
+
+
+def handling_error() -> bool:
+    """Whether the caller is any of Ironic's clean-ups after a failure."""
+    return sys.exc_info()[1] is not None or any(
+        frame.f_code.co_name.endswith('_error_handler')
+        for frame, _ in traceback.walk_stack(None)
+    )
+
+
+def previous_state(task: Any) -> str | None:
+    """The provision state that this task has taken its node out of, if any."""
+    state: str | None = task._prev_provision_state
+    return state
+
+
+def neutron_failure(exc: BaseException | None) -> clients.RequestFailed | None:
+    """The failed request behind an error, if that is what caused it.
+
+    Ironic keeps only the text when it turns the SDK's errors into its own.
+    """
+    while exc is not None:
+        if isinstance(exc, clients.RequestFailed):
+            return exc
+        if failure := clients.failure_of(exc):
+            return failure
+        exc = exc.__cause__ or exc.__context__
+    return None
+
+
+def stock_client(
+    context: protocols.Context,
+) -> contextlib.AbstractContextManager[Any]:
+    """Ironic's client for Neutron, with the service's credentials."""
+    stock = neutron.get_client(context=context, auth_from_config=True)
+    # Before 39, Ironic hands out the SDK's bare proxy, which has no close.
+    if hasattr(stock, 'close'):
+        return contextlib.closing(stock)
+    return contextlib.nullcontext(stock)
+
+
+def verify_security_groups(groups: list[str], client: Any) -> None:
+    """Ironic's own check, for its own error message."""
+    neutron._verify_security_groups(groups, client)
+
+
+def add_ipv6_addresses(
+    context: protocols.Context, port: Any, client: Any
+) -> None:
+    """Ironic's extra addresses for chain loading over stateful DHCPv6."""
+    neutron._add_ip_addresses_for_ipv6_stateful(context, port, client)
+
+
+def profile_extras(port: protocols.Port) -> dict[str, str]:
+    """What this release puts in a boot port's profile, besides the link."""
+    quirks = releases.installed()
+    extras = {}
+    if quirks.physnet_in_profile and port.physical_network:
+        extras['physical_network'] = port.physical_network
+    if quirks.vtep_in_profile and neutron.is_ovn_vtep_port(port):
+        # Up to 29, Ironic means to do this too, but misspells the keys.
+        for key in ('vtep-logical-switch', 'vtep-physical-switch'):
+            extras[key] = port.local_link_connection[key]
+    return extras
+
+
+def ring_names(manager: Any, uuid: str, driver: str, group: str) -> bool:
+    """Whether the hash ring maps a node to this conductor."""
+    return bool(manager._mapped_to_this_conductor(uuid, driver, group))
+
+
+def stopping(manager: Any) -> bool:
+    """Whether the conductor has been told to stop or to drain."""
+    flag = manager._shutdown
+    return bool(flag if releases.installed().eventlet else flag.is_set())
+
+
+def draining() -> bool:
+    """Whether the operator wants running operations to finish first."""
+    if not releases.installed().eventlet:
+        return bool(rpc_service.DRAIN.is_set())
+    # Only the service knows, and only its signal handler leads to it.
+    service = getattr(signal.getsignal(signal.SIGUSR2), '__self__', None)
+    return bool(getattr(service, 'draining', False))
+
+
+def shutdown_timeout() -> float:
+    """Seconds after which a stopping conductor is killed; 0 for never."""
+    # oslo.service registers this when it launches the conductor.
+    return float(getattr(cfg.CONF, 'graceful_shutdown_timeout', 0))
+
+
+def cast_to_object(
+    api: Any,
+    context: protocols.Context,
+    host: str,
+    target: Any,
+    method: str,
+    *args: Any,
+) -> None:
+    """Call a versioned object's class method on one conductor.
+
+    A plugin cannot add an RPC method, and Ironic's public wrapper for this
+    one picks any conductor and waits for the answer.
+    """
+    api._prepare_call(topic=f'{api.topic}.{host}', version='1.31').cast(
+        context,
+        'object_class_action_versions',
+        objname=target.obj_name(),
+        objmethod=method,
+        object_versions={target.obj_name(): target.VERSION},
+        args=list(args),
+        kwargs={},
+    )

@@ -1,0 +1,1 @@
+"""Carrying Neutron's events from the API to the conductors."""

@@ -1,0 +1,1 @@
+"""Keeping a node off until its Hold is decided."""

@@ -1,0 +1,91 @@
+"""The facts about a node that decide how it waits.
+
+None of them asks the BMC: by default one IPMI command delays the next by five
+seconds.
+"""
+
+from ironic.common import states
+from ironic.conductor import utils as conductor_utils
+from oslo_config import cfg
+from oslo_utils import strutils
+
+from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.compat import seams
+
+
+def stays_off(task: protocols.Task, known_off: bool = False) -> bool:
+    """Whether the node is off, and Ironic would leave it so."""
+    return (
+        (known_off or task.node.power_state == states.POWER_OFF)
+        and not seams.never_powered_off(task.node)
+        # Smart NICs have power only during the hook.
+        and not task.driver.network.need_power_on(task)
+        # That periodic task powers on nodes in the waiting states.
+        and not cfg.CONF.pxe.boot_retry_timeout
+    )
+
+
+def boot_keeps(task: protocols.Task) -> bool:
+    """Whether a boot that is prepared now can be started much later."""
+    node = task.node
+    # Whatever the record says of its power, Ironic asks the BMC about such a
+    # node, and makes no power action if it is on.
+    agent = node.driver_internal_info.get('agent_url')
+    if agent and conductor_utils.fast_track_able(task):
+        return False
+    if 'ipmitool' not in node.get_interface('management'):
+        return True
+    # Unless told not to, a BMC forgets its boot device after 60 seconds.
+    told = node.driver_info.get('ipmi_disable_boot_timeout')
+    default = cfg.CONF.ipmi.disable_boot_timeout
+    return strutils.bool_from_string(default if told is None else told)
+
+
+def agent_powered_off(task: protocols.Task) -> bool:
+    """Whether the step before the tenant's bind has left the node off.
+
+    Ironic's record still says "on" if the agent did that itself. The ``agent``
+    power interface cannot power a node on, and so reboots it instead.
+    """
+    steps = [
+        ('deploy', 'tear_down_agent'),
+        ('deploy', 'switch_to_tenant_network'),
+    ]
+    # This is asked in the second of them, and again at the gate after it.
+    return steps in (_step_names(task, -1), _step_names(task, -2)) and (
+        states.POWER_ON in task.driver.power.get_supported_power_states(task)
+    )
+
+
+def cleaning_up_servicing(node: protocols.Node) -> bool:
+    # A servicing that ends well rebinds in SERVICING, as at times does
+    # Ironic's error handler.
+    if node.provision_state == states.SERVICING:
+        return seams.handling_servicing_error()
+    return node.provision_state in seams.SERVICING_STATES
+
+
+def precedes_tenant_gate(task: protocols.Task, step: str, offset: int) -> bool:
+    """Whether ``step`` is ``offset`` from here, with the gate next."""
+    return _step_names(task, offset) == [
+        ('deploy', step),
+        ('network', 'wait_for_tenant_ports'),
+    ]
+
+
+def step_allowed(name: str) -> bool:
+    # The option came with Ironic 32.1 and 35.1.
+    banned = getattr(cfg.CONF.api, 'disallow_deploy_steps', None) or ()
+    return name not in banned
+
+
+def step_index(task: protocols.Task) -> int:
+    return int(task.node.driver_internal_info.get('deploy_step_index') or 0)
+
+
+def _step_names(task: protocols.Task, offset: int) -> list[tuple[str, str]]:
+    """Two steps in a row, starting ``offset`` from the present one."""
+    first = step_index(task) + offset
+    steps = task.node.driver_internal_info.get('deploy_steps') or []
+    chosen = steps[first : first + 2] if first >= 0 else []
+    return [(step['interface'], step['step']) for step in chosen]

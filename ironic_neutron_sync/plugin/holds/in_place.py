@@ -1,0 +1,67 @@
+"""Wait on the caller's thread, with the node locked."""
+
+import contextlib
+import math
+
+from oslo_config import cfg
+
+from ironic_neutron_sync import conf
+from ironic_neutron_sync.model import decide
+from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.compat import seams
+from ironic_neutron_sync.plugin.holds import mending
+from ironic_neutron_sync.plugin.holds import outcome
+from ironic_neutron_sync.waiter import observer as observers
+
+# How often to look for a stop, or for a change of mode.
+_TICK = 1.0
+# A stopping conductor is killed at its timeout. This much of that is kept for
+# failing the operation with a message, instead of leaving it to the restart.
+_TIME_TO_FAIL = 5.0
+
+
+def wait(
+    conductor: conductors.Conductor,
+    task: protocols.Task,
+    observer: observers.Observer,
+) -> outcome.Outcome:
+    """Block until the Hold is decided, and close the observer."""
+    node, phase, clock = task.node, observer.hold.phase, conductor.clock
+    give_up = None
+    with contextlib.closing(observer):
+        while isinstance(decision := observer.advance(), decide.Undecided):
+            if give_up is None and _told_to_stop(conductor):
+                give_up = clock.monotonic() + _time_to_stop()
+            if conductor.settings_for(node).mode is conf.Mode.OFF:
+                outcome.interrupted(conductor, task, observer)
+                return outcome.switched_off(node, observer.hold)
+            if give_up is not None and clock.monotonic() >= give_up:
+                outcome.interrupted(conductor, task, observer)
+                stopped = outcome.Failure(
+                    f'The conductor was stopped before the {phase} ports '
+                    'were ready. Repeat the operation.'
+                )
+                return outcome.by_mode(conductor, node, stopped)
+            if isinstance(decision, decide.Mend):
+                mending.mend(conductor, task, observer, decision)
+                continue
+            due = decision.until and (decision.until - clock.now())
+            left = due.total_seconds() if due else 0
+            # A read that is overdue has been asked for, and ends the pause.
+            observer.pause(left if 0 < left < _TICK else _TICK)
+    return outcome.conclude(conductor, task, observer, decision)
+
+
+def _told_to_stop(conductor: conductors.Conductor) -> bool:
+    return conductor.stopping and not seams.draining()
+
+
+def _time_to_stop() -> float:
+    """Seconds for which a conductor that was just told to stop can wait."""
+    # SIGHUP stops this process, and only the next one reads the new options.
+    # Without this, mode=off would not reach the waits that it was set for.
+    with contextlib.suppress(cfg.Error):
+        cfg.CONF.mutate_config_files()
+    limit = seams.shutdown_timeout()
+    return max(limit / 2, limit - _TIME_TO_FAIL) if limit else math.inf

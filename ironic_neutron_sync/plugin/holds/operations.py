@@ -1,0 +1,361 @@
+"""One adapter for each kind of operation that can be parked.
+
+To add one, subclass ``Operation`` and list it in ``ALL``. Its name is stored
+in Holds, so it must never change.
+"""
+
+import abc
+import datetime
+import types
+from typing import ClassVar
+
+from ironic.common import states
+from ironic.conductor import deployments
+from ironic.conductor import utils as conductor_utils
+from ironic.drivers.modules import agent
+from ironic.drivers.modules import agent_base
+from ironic.drivers.modules import deploy_utils
+from ironic.drivers.modules import inspect_utils
+from ironic.drivers.modules import ramdisk
+from ironic.drivers.modules.inspector import interface as inspector
+from oslo_config import cfg
+
+from ironic_neutron_sync import conf
+from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import stored
+from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.compat import seams
+from ironic_neutron_sync.plugin.holds import conditions
+
+#: The operation of a Hold that waits in its hook, under the lock.
+IN_PLACE = 'in-place'
+
+_Task = protocols.Task
+
+
+class Operation(abc.ABC):
+    name: ClassVar[str]
+    phase: ClassVar[needs.Phase]
+    #: The provision state in which it binds, and the one in which it parks.
+    working: ClassVar[str]
+    waiting: ClassVar[str]
+    #: Any conductor can go on with it, as it has no boot files to serve.
+    portable: ClassVar[bool] = False
+    #: Another conductor can make the boot files again, with ``start_over``.
+    restartable: ClassVar[bool] = True
+    #: The node has to stay off while it is parked.
+    keeps_off: ClassVar[bool] = True
+    #: The node is going to boot a ramdisk, not its disk.
+    netboots: ClassVar[bool] = True
+
+    @abc.abstractmethod
+    def reaches_threshold(self, task: _Task) -> bool:
+        """In the hook: whether we are sure to be asked before the power-on."""
+
+    def can_park(self, task: _Task) -> bool:
+        """Whether the node is off, and will boot as prepared however late."""
+        return (
+            conditions.stays_off(task)
+            and conditions.boot_keeps(task)
+            # Ironic boots such a node if asked to, but a parked one is paused.
+            and not task.node.maintenance
+        )
+
+    def final_caller(self) -> types.CodeType | None:
+        """The code whose power-on ends the preparation, if that is held."""
+        return None
+
+    def in_waiting_state(self, node: protocols.NodeRow) -> bool:
+        """Whether the node is where this operation would have parked it."""
+        return node.provision_state == self.waiting
+
+    def outlived(self, node: protocols.NodeRow, hold: holds.Hold) -> bool:
+        """Whether the node has started afresh since the Hold was made."""
+        return False
+
+    def park(self, node: protocols.Node) -> None:
+        """Have the node saved. Ironic then moves it to the waiting state."""
+        node.save()
+
+    def resume(self, task: _Task) -> None:
+        """Take the node back to the working state, and save it."""
+        task.process_event('resume', target_state=_manual(task))
+
+    def go_on(self, task: _Task, hold: holds.Hold) -> None:
+        # The two changes of state also restart Ironic's callback timeouts,
+        # which have been running while the node was parked.
+        conductor_utils.node_power_action(task, hold.power)
+        task.process_event('wait', target_state=_manual(task))
+
+    def start_over(self, task: _Task) -> None:
+        """Prepare the boot again, on this conductor."""
+        raise NotImplementedError
+
+    @abc.abstractmethod
+    def fail(self, task: _Task, reason: str) -> None:
+        """Fail the operation as Ironic would have, had the hook raised."""
+
+
+class Cleaning(Operation):
+    name = 'cleaning'
+    phase = needs.Phase.CLEANING
+    working, waiting = states.CLEANING, states.CLEANWAIT
+
+    def reaches_threshold(self, task: _Task) -> bool:
+        return not task.node.clean_step and seams.is_stock(
+            task.driver.deploy, agent_base.AgentBaseMixin, 'prepare_cleaning'
+        )
+
+    def final_caller(self) -> types.CodeType:
+        return seams.code_of(deploy_utils.prepare_inband_cleaning)
+
+    def in_waiting_state(self, node: protocols.NodeRow) -> bool:
+        # Once a step has begun, a reboot could cut an erase short.
+        return super().in_waiting_state(node) and not node.clean_step
+
+    def start_over(self, task: _Task) -> None:
+        # With no agent on record this cannot fast-track, and so has to wait.
+        conductor_utils.wipe_token_and_url(task)
+        task.driver.deploy.prepare_cleaning(task)
+        task.process_event('wait', target_state=_manual(task))
+
+    def fail(self, task: _Task, reason: str) -> None:
+        conductor_utils.cleaning_error_handler(
+            task,
+            f'Failed to prepare node {task.node.uuid} for cleaning: {reason}',
+        )
+
+
+class Inspection(Operation):
+    name = 'inspection'
+    phase = needs.Phase.INSPECTION
+    working, waiting = states.INSPECTING, states.INSPECTWAIT
+
+    def reaches_threshold(self, task: _Task) -> bool:
+        return seams.inspects_as_stock(task.driver.inspect)
+
+    def final_caller(self) -> types.CodeType:
+        return seams.inspection_power_on()
+
+    def outlived(self, node: protocols.NodeRow, hold: holds.Hold) -> bool:
+        # An inspection whose boot Ironic does not manage calls no hook, so
+        # nothing would replace an earlier Hold. MySQL rounds to the second.
+        if node.inspection_started_at is None or hold.since is None:
+            return False
+        started = node.inspection_started_at.replace(
+            tzinfo=datetime.timezone.utc
+        )
+        return started > hold.since + datetime.timedelta(seconds=1)
+
+    def start_over(self, task: _Task) -> None:
+        conductor_utils.wipe_token_and_url(task)
+        task.driver.inspect.inspect_hardware(task)
+        task.process_event('wait')
+
+    def fail(self, task: _Task, reason: str) -> None:
+        # Not through the inspect interface, which may have been changed.
+        inspect_utils.clear_lookup_addresses(task.node)
+        inspector.tear_down_managed_boot(task)
+        conductor_utils.wipe_token_and_url(task)
+        conductor_utils.node_history_record(
+            task.node,
+            event=f'Failed to inspect hardware: {reason}',
+            event_type=states.INTROSPECTION,
+            error=True,
+        )
+        task.process_event('fail')
+
+
+class Gated(Operation):
+    """A deploy, which parks at a step."""
+
+    working, waiting = states.DEPLOYING, states.DEPLOYWAIT
+    #: What the gate has to replay, if the Hold was lost on the way to it.
+    power: ClassVar[str | None] = None
+
+    @abc.abstractmethod
+    def led_here(self, task: _Task) -> bool:
+        """At the gate: whether this operation's hook has just run."""
+
+    def in_waiting_state(self, node: protocols.NodeRow) -> bool:
+        at_gate = holds.gate_of(node.deploy_step) is self.phase
+        return super().in_waiting_state(node) and at_gate
+
+    def park(self, node: protocols.Node) -> None:
+        # Ironic saves the node as soon as the step has returned.
+        seams.stay_at_step(node)
+
+    def resume(self, task: _Task) -> None:
+        seams.leave_step(task.node)
+        task.process_event('resume')
+
+    def go_on(self, task: _Task, hold: holds.Hold) -> None:
+        if hold.power:
+            conductor_utils.node_power_action(task, hold.power)
+        # Not continue_node_deploy: that would fix the list of steps before
+        # the agent has booted and offered its own.
+        deployments.do_next_deploy_step(task, conditions.step_index(task) + 1)
+
+    def fail(self, task: _Task, reason: str) -> None:
+        step = task.node.deploy_step or {}
+        conductor_utils.deploying_error_handler(
+            task,
+            f'Deploy step {step.get("interface")}.{step.get("step")} failed: '
+            f'{reason.rstrip(".")}.',
+        )
+
+
+class ProvisioningGate(Gated):
+    name = 'provisioning-gate'
+    phase = needs.Phase.PROVISIONING
+    # The preparation has the user's token and config drive behind it.
+    restartable = False
+
+    def reaches_threshold(self, task: _Task) -> bool:
+        # With no steps listed yet, this is prepare(), not somebody's step.
+        return (
+            not task.node.driver_internal_info.get('deploy_steps')
+            and self.led_here(task)
+            and conditions.step_allowed('network.wait_for_provisioning_ports')
+        )
+
+    def led_here(self, task: _Task) -> bool:
+        by_agent = isinstance(task.driver.deploy, agent.CustomAgentDeploy)
+        return by_agent and task.driver.storage.should_write_image(task)
+
+    def park(self, node: protocols.Node) -> None:
+        # The agent has yet to boot and offer its steps.
+        node.del_driver_internal_info('steps_validated')
+        super().park(node)
+
+
+class TenantGate(Gated):
+    name = 'tenant-gate'
+    phase = needs.Phase.TENANT
+    portable = True
+    netboots = False
+
+    def reaches_threshold(self, task: _Task) -> bool:
+        return self._binds_then_gate(task, 0)
+
+    def led_here(self, task: _Task) -> bool:
+        return self._binds_then_gate(task, -1)
+
+    def can_park(self, task: _Task) -> bool:
+        return conditions.stays_off(task, conditions.agent_powered_off(task))
+
+    def _binds_then_gate(self, task: _Task, offset: int) -> bool:
+        # An override of the step might power the node on itself.
+        step = 'switch_to_tenant_network'
+        return conditions.precedes_tenant_gate(
+            task, step, offset
+        ) and seams.is_stock(
+            task.driver.deploy, agent_base.AgentOobStepsMixin, step
+        )
+
+
+class RamdiskDeploy(Gated):
+    """Its one step binds and powers on, so the gate replays the power-on."""
+
+    name = 'ramdisk-deploy'
+    phase = needs.Phase.TENANT
+    power = states.POWER_ON
+
+    def reaches_threshold(self, task: _Task) -> bool:
+        return self._binds_then_gate(task, 0)
+
+    def led_here(self, task: _Task) -> bool:
+        return self._binds_then_gate(task, -1)
+
+    def final_caller(self) -> types.CodeType:
+        return seams.code_of(ramdisk.RamdiskDeploy.deploy)
+
+    def start_over(self, task: _Task) -> None:
+        deployments.do_next_deploy_step(task, conditions.step_index(task) - 1)
+
+    def _binds_then_gate(self, task: _Task, offset: int) -> bool:
+        return conditions.precedes_tenant_gate(
+            task, 'deploy', offset
+        ) and seams.is_stock(
+            task.driver.deploy, ramdisk.RamdiskDeploy, 'deploy'
+        )
+
+
+class CustomStep(Gated):
+    """Another package's step, which asks for it through the Python API."""
+
+    name = 'custom-step'
+    phase = needs.Phase.REQUESTED
+    restartable = False
+    keeps_off = False
+
+    def reaches_threshold(self, task: _Task) -> bool:
+        return False
+
+    def led_here(self, task: _Task) -> bool:
+        return False
+
+    def can_park(self, task: _Task) -> bool:
+        node = task.node
+        return (
+            node.provision_state == self.working
+            and bool(node.deploy_step)
+            and not task.shared
+            and not node.maintenance
+            # Only with ours is a conductor sure to look for parked nodes.
+            and getattr(task.driver.network, 'name', None) in conf.INTERFACES
+            and not cfg.CONF.pxe.boot_retry_timeout
+            and (
+                node.power_state == states.POWER_ON
+                or conditions.boot_keeps(task)
+            )
+        )
+
+    def go_on(self, task: _Task, hold: holds.Hold) -> None:
+        # Ironic puts off the abort of a step that is not abortable.
+        if (task.node.deploy_step or {}).get('abort_after'):
+            deployments.continue_node_deploy(task)
+        else:
+            super().go_on(task, hold)
+
+    def in_waiting_state(self, node: protocols.NodeRow) -> bool:
+        info = node.driver_internal_info
+        data = info.get(stored.KEY)
+        return (
+            node.provision_state == self.waiting
+            and isinstance(data, dict)
+            and data.get('step') == holds.step_of(node.deploy_step, info)
+        )
+
+
+ALL: dict[str, Operation] = {
+    operation.name: operation
+    for operation in (
+        Cleaning(),
+        Inspection(),
+        ProvisioningGate(),
+        TenantGate(),
+        RamdiskDeploy(),
+        CustomStep(),
+    )
+}
+
+
+def choose(task: _Task, phase: needs.Phase) -> str:
+    """The operation to which a hook can leave its wait, or ``IN_PLACE``."""
+    for operation in ALL.values():
+        if (
+            operation.phase is phase
+            and operation.working == task.node.provision_state
+            and operation.reaches_threshold(task)
+            and operation.can_park(task)
+        ):
+            return operation.name
+    return IN_PLACE
+
+
+def _manual(task: _Task) -> str | None:
+    """A change of state forgets that a cleaning is manual, unless told."""
+    target = task.node.target_provision_state
+    return target if target == states.MANAGEABLE else None

@@ -1,0 +1,61 @@
+"""Choose, for one task, whether a stock interface gives way to its twin.
+
+The answer can change at any time, with the options or the node's own settings.
+So an operation that is under way goes by what it has stored instead.
+"""
+
+from ironic.common import states
+
+from ironic_neutron_sync import conf
+from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.holds import conditions
+from ironic_neutron_sync.plugin.holds import parked
+
+_TWINS = {stock: ours for ours, stock in conf.INTERFACES.items()}
+# In any other state, the steps on record are those of a deploy that is over.
+_DEPLOYING = (states.DEPLOYING, states.DEPLOYWAIT, states.DEPLOYHOLD)
+
+
+def choose(
+    conductor: conductors.Conductor, node: protocols.Node
+) -> str | None:
+    """Which of our interfaces is to run; None for Ironic's choice."""
+    twin = _TWINS.get(node.get_interface('network'))
+    if twin is None:
+        return None
+    gated = _began_gated(node)
+    if gated is None:
+        gated = _wanted(conductor, node) or parked.is_parked(node)
+    return twin if gated else None
+
+
+def _began_gated(node: protocols.Node) -> bool | None:
+    """Whether a deploy under way has gates; None if that settles nothing.
+
+    Ironic lists the steps again mid-deploy and keeps its place by index. With
+    a gate fewer it would skip a step, and with one more it would repeat one.
+    """
+    steps = node.driver_internal_info.get('deploy_steps')
+    if not steps or node.provision_state not in _DEPLOYING:
+        return None
+    if any(map(holds.gate_of, steps)):
+        return True
+    offered = (conditions.step_allowed(f'network.{g}') for g in holds.GATES)
+    return False if any(offered) else None
+
+
+def _wanted(conductor: conductors.Conductor, node: protocols.Node) -> bool:
+    if conf.twin_of(node.network_interface, node.get_interface('network')):
+        return True
+    settings = conductor.settings
+    if not settings.gate_stock_interfaces:
+        return False
+    try:
+        mode = settings.for_node(node.driver_info or {}).mode
+    except conf.BadSetting:
+        # The twin's validation names it. To raise here would also refuse the
+        # request that corrects it.
+        return True
+    return mode is not conf.Mode.OFF

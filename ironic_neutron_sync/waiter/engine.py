@@ -1,0 +1,290 @@
+"""Turn reads into the outcomes of waits, one step at a time.
+
+This is the waiter without its threads. Its rules:
+
+1. A read is applied only to the waits that were chosen before it was sent,
+   so it is always younger than they are. It is not applied to a wait that has
+   had the answer to a later one.
+2. A failed or stalled read ends no wait before its deadline.
+3. The first read sent after the deadline is the last, unless it may have
+   failed for another wait's sake.
+4. A wait that is past its deadline does not outlast Neutron's silence by more
+   than a read should take.
+
+Only ``perform`` blocks. All else, callbacks included, happens in ``step``.
+"""
+
+import collections
+from collections.abc import Callable, Iterable, Mapping
+from concurrent import futures
+import logging
+import math
+import random as randomness
+import threading
+
+from ironic_neutron_sync.model import errors
+from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import rules
+from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.waiter import pacing
+from ironic_neutron_sync.waiter import schedule
+from ironic_neutron_sync.waiter import traffic
+from ironic_neutron_sync.waiter import waits
+
+LOG = logging.getLogger(__name__)
+
+Seen = Mapping[str, rules.Observation]
+Progress = Callable[[rules.Report], object]
+
+
+class Engine:
+    """``dispatch`` has a read performed elsewhere; by default, in ``step``."""
+
+    def __init__(
+        self,
+        read: Callable[[Iterable[str]], Seen],
+        clock: Callable[[], float],
+        poll_interval: float,
+        on_read_error: Callable[[str], object] | None = None,
+        *,
+        dispatch: Callable[[waits.Read], object] | None = None,
+        random: pacing.Random = randomness.random,
+    ) -> None:
+        self._read = read
+        self._clock = clock
+        self._on_read_error = on_read_error
+        self._dispatch = dispatch or self.perform
+        self._failing = False
+        self._lock = threading.Lock()
+        self._ended: collections.deque[
+            tuple[waits.Read, Seen | BaseException, float]
+        ] = collections.deque()
+        self.schedule = schedule.Schedule(poll_interval, clock(), random)
+
+    def watch(
+        self,
+        expectations: Iterable[rules.Expectation],
+        timeout: float,
+        on_progress: Progress | None = None,
+    ) -> futures.Future[rules.Report]:
+        future: futures.Future[rules.Report] = futures.Future()
+        wanted = tuple(expectations)
+        if not wanted:
+            future.set_result(rules.Report((), 0.0, rules.Trigger.START))
+            return future
+        with self._lock:
+            now = self._clock()
+            wait = waits.Wait(
+                wanted, future, on_progress, now, now + timeout, read_at=now
+            )
+            self.schedule.add(wait)
+        future.add_done_callback(lambda _: self._claim(wait))
+        return future
+
+    def poke(self, port_ids: Iterable[str]) -> bool:
+        with self._lock:
+            return self.schedule.poke(port_ids)
+
+    def cancel_all(self) -> None:
+        with self._lock:
+            everyone = self.schedule.waits()
+        for wait in everyone:
+            wait.future.cancel()
+
+    def step(self) -> float:
+        """Do what is due, with at most one read; return seconds to sleep."""
+        self._collect()
+        now = self._clock()
+        self._pass_over_stalled(now)
+        give_up = self._end_unanswered(now)
+        with self._lock:
+            now = self._clock()
+            deadline = self.schedule.deadlines.advance(now)
+            if not self.schedule:
+                return math.inf
+            due = self.schedule.next_read()
+            if due > now:
+                stall = self.schedule.traffic.next_stall()
+                return max(0.0, min(due, deadline, stall, give_up) - now)
+            read = self.schedule.take(now)
+        self._dispatch(read)
+        self._collect()
+        return 0.0
+
+    def perform(self, read: waits.Read) -> None:
+        """Ask Neutron, on any thread, and leave the result for ``step``."""
+        result: Seen | BaseException
+        try:
+            result = self._read(read.port_ids)
+        except BaseException as exc:  # noqa: BLE001 (step raises it)
+            result = exc
+        self._ended.append((read, result, self._clock()))
+
+    def _collect(self) -> None:
+        while self._ended:
+            read, result, now = self._ended.popleft()
+            with self._lock:
+                self.schedule.traffic.ended(read)
+            try:
+                self._take_result(read, result, now)
+            except BaseException:
+                with self._lock:
+                    self.schedule.retry(read.waits)
+                raise
+
+    def _take_result(
+        self, read: waits.Read, result: Seen | BaseException, now: float
+    ) -> None:
+        if isinstance(result, client.RequestFailed):
+            self._take_failure(read, result, now)
+        elif isinstance(result, BaseException):
+            bug = client.RequestFailed('an internal error; see the log')
+            self._take_failure(read, bug, now)
+            raise result
+        else:
+            self._take_answer(read, result, now)
+
+    def _take_answer(self, read: waits.Read, seen: Seen, now: float) -> None:
+        with self._lock:
+            self.schedule.answered(read, now)
+        if self._failing:
+            LOG.info('Neutron can be read again.')
+            self._failing = False
+        for wait, trigger in read.waits.items():
+            if wait.answered < read.number:
+                wait.answered, wait.failure = read.number, None
+                self._apply(wait, trigger, seen, read.started >= wait.deadline)
+
+    def _take_failure(
+        self, read: waits.Read, failure: client.RequestFailed, now: float
+    ) -> None:
+        general = failure.refused or (
+            failure.transient and not failure.timed_out
+        )
+        if not read.stalled:
+            self._log(read, failure)
+            with self._lock:
+                if general:
+                    self.schedule.failed(read, now)
+                else:
+                    self.schedule.spoiled(read, now, failure.timed_out)
+        _notify(self._on_read_error, str(failure))
+        conclusive = general or len(read.waits) == 1
+        for wait, trigger in read.waits.items():
+            if wait.answered < read.number:
+                wait.failure = failure
+                last = conclusive and read.started >= wait.deadline
+                self._apply(wait, trigger, None, last)
+
+    def _pass_over_stalled(self, now: float) -> None:
+        while True:
+            with self._lock:
+                if not (read := self.schedule.traffic.take_stalled(now)):
+                    return
+                self.schedule.spoiled(read, now, slow=True)
+            silence = _silence(now - read.started)
+            self._log(read, silence)
+            for wait, trigger in read.waits.items():
+                if wait.sent != read.number:
+                    continue
+                wait.failure = silence
+                if trigger is rules.Trigger.EVENT:
+                    wait.trigger = trigger
+                if len(read.waits) == 1 and (
+                    self.schedule.deadlines.out_of_time(wait, read.started)
+                ):
+                    self._apply(wait, trigger, None, last=True)
+
+    def _end_unanswered(self, now: float) -> float:
+        """Apply rule 4, and return when it may apply next."""
+        with self._lock:
+            reads, deadlines = self.schedule.traffic, self.schedule.deadlines
+            deadlines.advance(now)
+            overtime = reads.patience + traffic.RIGHT_OF_WAY
+            since = max(deadlines.earliest(), reads.answered_at)
+            if now < since + overtime:
+                return since + overtime
+            late = deadlines.all_out_of_time(max(since, now - overtime))
+        for wait in late:
+            wait.failure = wait.failure or _silence(overtime)
+            self._apply(wait, wait.trigger, None, last=True)
+        return now
+
+    def _log(self, read: waits.Read, failure: client.RequestFailed) -> None:
+        wait, *others = read.waits
+        if not read.apart and not self._failing:
+            LOG.warning('Neutron cannot be read; retrying: %s', failure)
+            self._failing = True
+        elif not (others or self._failing or wait.singled_out):
+            # Neutron answers for other ports, so these are what is wrong.
+            ports = explain.listing(read.port_ids)
+            LOG.warning('Port %s cannot be read; retrying: %s', ports, failure)
+            wait.singled_out = True
+
+    def _apply(
+        self,
+        wait: waits.Wait,
+        trigger: rules.Trigger,
+        seen: Seen | None,
+        last: bool,
+    ) -> None:
+        if wait.future.done():
+            return
+        ports = rules.assess(wait.expectations, seen)
+        report = rules.Report(ports, self._clock() - wait.started, trigger)
+        verdict = rules.decide(ports, expired=last)
+        if verdict is rules.Verdict.PENDING:
+            self._carry_on(wait, report, failed=seen is None)
+            _notify(wait.on_progress, report)
+        elif not self._claim(wait):
+            return
+        elif verdict is rules.Verdict.PASSED:
+            wait.future.set_result(report)
+        elif verdict is rules.Verdict.FAILED:
+            wait.future.set_exception(errors.PortFailed(report))
+        elif wait.failure is None:
+            wait.future.set_exception(errors.WaitTimeout(report))
+        else:
+            wait.future.set_exception(_unavailable(report, wait.failure))
+
+    def _carry_on(
+        self, wait: waits.Wait, report: rules.Report, failed: bool
+    ) -> None:
+        settled = sum(p.state is not rules.State.PENDING for p in report.ports)
+        with self._lock:
+            now = self._clock()
+            if not failed:
+                self.schedule.requeue(wait, now, hurry=settled > wait.settled)
+                wait.settled = max(settled, wait.settled)
+            # A retry, or a look for held-back events, owes its timing to the
+            # event before it.
+            follows_up = failed or now < wait.eager_until
+            if follows_up and report.trigger is rules.Trigger.EVENT:
+                wait.trigger = report.trigger
+
+    def _claim(self, wait: waits.Wait) -> bool:
+        """Take a wait off the schedule; True if it is ours to complete."""
+        with self._lock:
+            removed = self.schedule.remove(wait)
+        return removed and wait.future.set_running_or_notify_cancel()
+
+
+def _silence(seconds: float) -> client.RequestFailed:
+    return client.RequestFailed(f'no answer within {seconds:.0f} s')
+
+
+def _unavailable(
+    report: rules.Report, failure: client.RequestFailed
+) -> errors.NeutronUnavailable:
+    if failure.refused:
+        return errors.NotAuthorized(report, str(failure))
+    return errors.NeutronUnavailable(report, str(failure))
+
+
+def _notify(callback: Callable[..., object] | None, argument: object) -> None:
+    if callback is None:
+        return
+    try:
+        callback(argument)
+    except Exception:  # One caller's bug must not reach the other waits.
+        LOG.exception('A callback of the port waiter failed.')

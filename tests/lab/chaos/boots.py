@@ -1,0 +1,43 @@
+"""Judge an operation's power-ons by Neutron's and the BMC's records."""
+
+from collections.abc import Sequence
+import dataclasses
+
+from ironic_neutron_sync.lab import journal
+from ironic_neutron_sync.lab import judge
+
+
+@dataclasses.dataclass(frozen=True)
+class Boot:
+    power_on: judge.PowerOn
+    #: A boot network's name, or 'tenant'.
+    network: str
+    #: The VIFs of the node's present tenant.
+    vifs: Sequence[str]
+
+    @property
+    def early(self) -> bool:
+        """A tenant needs every VIF; a boot network, any working port."""
+        own = tuple(filter(self._belongs, self.power_on.ports))
+        if self.network == 'tenant' and len(own) < len(self.vifs):
+            return True
+        return dataclasses.replace(self.power_on, ports=own).early
+
+    @property
+    def strangers(self) -> list[journal.Record]:
+        """The ports of another phase or tenant that were bound."""
+        return [port for port in self._wired if not self._belongs(port)]
+
+    @property
+    def doubled(self) -> bool:
+        links = [link for port in self._wired for link in port['links']]
+        return len(set(links)) < len(links)
+
+    @property
+    def _wired(self) -> list[journal.Record]:
+        return self.power_on.bound_elsewhere()
+
+    def _belongs(self, port: journal.Record) -> bool:
+        if self.network == 'tenant':
+            return port.port in self.vifs
+        return bool(port['network'] == self.network)

@@ -1,0 +1,60 @@
+"""What a run did and saw, for the verdict to judge."""
+
+from collections.abc import Mapping, Sequence
+import dataclasses
+
+from ironic_neutron_sync.lab import journal
+from tests.lab.chaos import plan
+
+
+@dataclasses.dataclass(frozen=True)
+class Refusal:
+    """A call that Ironic's API answered with an error."""
+
+    began: float
+    ended: float
+    error: str
+
+
+@dataclasses.dataclass(kw_only=True, eq=False)
+class Operation:
+    node: str
+    kind: plan.Kind
+    #: The networks that it should boot the node on, in order.
+    boots: tuple[str, ...]
+    began: float
+    ended: float = 0.0
+    #: The VIFs that it should wire or, for a detach, unwire.
+    vifs: tuple[str, ...] = ()
+    refusals: list[Refusal] = dataclasses.field(default_factory=list)
+    #: The provision state in which it failed.
+    failed: str | None = None
+    error: str = ''
+    stuck: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Strike:
+    """An outage that took place."""
+
+    outage: plan.Outage
+    began: float
+    ended: float
+    #: The nodes that were parked, and depended on what went away.
+    parked: frozenset[str] = frozenset()
+    #: The nodes that a killed conductor had locked, in a state such as
+    #: "deploying", which Ironic cannot resume.
+    mid_step: frozenset[str] = frozenset()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Facts:
+    operations: Sequence[Operation]
+    records: Sequence[journal.Record]
+    strikes: Sequence[Strike] = ()
+    #: The time and text of each entry in each node's history.
+    history: Mapping[str, Sequence[tuple[float, str]]] = dataclasses.field(
+        default_factory=dict
+    )
+    #: Every port that Neutron's API listed at the end.
+    ports: Sequence[Mapping[str, object]] = ()

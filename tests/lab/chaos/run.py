@@ -1,0 +1,144 @@
+"""Play a plan on a running cluster."""
+
+from collections.abc import Callable, Sequence
+from concurrent import futures
+import dataclasses
+import functools
+
+from tests import lab as labs
+from tests.lab.chaos import client
+from tests.lab.chaos import driver
+from tests.lab.chaos import facts
+from tests.lab.chaos import flakiness
+from tests.lab.chaos import leftovers
+from tests.lab.chaos import outages
+from tests.lab.chaos import plan
+from tests.lab.chaos import states
+
+SETTINGS = labs.Settings(
+    conductors=2,
+    thrifty=True,
+    ironic={
+        # Paced, a node spends most of a deploy locked, and a kill fails it.
+        **labs.UNPACED,
+        # Ironic fails only this many of a dead conductor's nodes at a start.
+        'conductor': {'periodic_max_workers': 50},
+        # The judge accepts no boot on a port that is merely late.
+        'neutron_sync': {
+            'timeout': client.TIMEOUT,
+            'grace_period': client.TIMEOUT,
+        },
+    },
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Group:
+    """Nodes under one order, as the switch rereads all orders often."""
+
+    links: Sequence[str]
+
+
+class Run:
+    def __init__(
+        self, lab: labs.Lab, wanted: plan.Plan, progress: Callable[[str], None]
+    ) -> None:
+        self._lab = lab
+        self._plan = wanted
+        self._progress = progress
+        self._watch = states.Watch(lab)
+        self._operations: list[facts.Operation] = []
+        self._strikes: list[facts.Strike] = []
+        self._drivers: list[driver.Driver] = []
+
+    def play(self, until: float) -> facts.Facts:
+        """Wind down at that monotonic time, if the plan lasts longer."""
+        with futures.ThreadPoolExecutor(len(self._plan.machines) + 1) as pool:
+            try:
+                self._play(pool, until)
+            finally:
+                self._watch.end()
+        ports = self._lab.cloud.network.get('/ports').json()['ports']
+        return facts.Facts(
+            operations=self._operations,
+            records=self._lab.journal.records(),
+            strikes=self._strikes,
+            history={d.node.id: states.history(d.node) for d in self._drivers},
+            ports=ports,
+        )
+
+    def last_act(self) -> leftovers.Outcome:
+        self._progress('Planting leftovers for audit --fix --apply')
+        return leftovers.play(self._lab, [d.node for d in self._drivers])
+
+    def _play(self, pool: futures.Executor, until: float) -> None:
+        self._create_tenant_networks()
+        enrol = functools.partial(
+            driver.Driver, self._lab, self._watch, done=self._note
+        )
+        # In order, as a node's number seeds the flakes of its NICs.
+        self._drivers = [enrol(machine) for machine in self._plan.machines]
+        self._set_delays()
+        flakiness.begin(self._lab, self._plan.seed)
+        lives = [pool.submit(each.live, until) for each in self._drivers]
+        self._strike_during(lives)
+        self._await(lives)
+        flakiness.end(self._lab)
+        self._await([pool.submit(each.close) for each in self._drivers])
+
+    def _create_tenant_networks(self) -> None:
+        for index, name in enumerate(driver.TENANT_NETWORKS):
+            if name not in self._lab.networks:
+                cidr = f'10.{100 + index}.0.0/20'
+                leftovers.add_network(self._lab, name, cidr)
+
+    def _set_delays(self) -> None:
+        """Being the latest orders, these also end a hold."""
+        for delay in {each.switch_delay for each in self._plan.machines}:
+            links = [
+                link
+                for each in self._drivers
+                if each.machine.switch_delay == delay
+                for link in each.node.links
+            ]
+            self._lab.switch.set(_Group(links), delay=delay)
+
+    def _strike_during(self, lives: Sequence[futures.Future[None]]) -> None:
+        striker = outages.Outages(self._lab, self._watch, self._set_delays)
+        for number, round_ in enumerate(self._plan.rounds, 1):
+            while len(self._operations) < round_.after:
+                if self._ended(lives):
+                    return
+            self._strikes.append(hit := striker.strike(round_))
+            self._lab.journal.write(
+                'outage',
+                outage=hit.outage,
+                began=hit.began,
+                mid_step=sorted(hit.mid_step),
+            )
+            self._progress(
+                f'Outage {number} of {len(self._plan.rounds)}: {hit.outage} '
+                f'for {hit.ended - hit.began:.0f} s, with {len(hit.parked)} '
+                f'nodes parked; {len(self._operations)} operations so far'
+            )
+
+    def _await(self, work: Sequence[futures.Future[None]]) -> None:
+        while not self._ended(work):
+            pass
+
+    def _ended(self, work: Sequence[futures.Future[None]]) -> bool:
+        """Wait a moment, and raise if a driver or a service has died."""
+        done, left = futures.wait(work, timeout=0.5)
+        for each in done:
+            each.result()
+        self._lab.site.check()
+        return not left
+
+    def _note(self, operation: facts.Operation) -> None:
+        self._operations.append(operation)
+        # So that a run which goes wrong can be followed in the journal.
+        self._lab.journal.write(
+            'operation',
+            node=operation.node,
+            operation=dataclasses.asdict(operation),
+        )

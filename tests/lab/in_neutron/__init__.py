@@ -1,0 +1,1 @@
+"""What the tests add to the lab's Neutron process."""

@@ -1,0 +1,1 @@
+"""Real OVN and Open vSwitch under the lab's Neutron. It needs root."""

@@ -1,0 +1,101 @@
+"""What the proof costs on a healthy OVN."""
+
+from collections.abc import Iterator
+import contextlib
+import statistics
+import time
+
+from ironic_neutron_sync.lab.bench import boots
+from ironic_neutron_sync.lab.bench import figures
+from tests import lab as labs
+from tests.lab.ovn import trials
+
+_MOST_ADDED = 0.5
+_MOST_INCREMENTS = 10
+
+
+def measure(lab: labs.Lab, lone: int, crowd: int) -> list[figures.Row]:
+    ways = 'cleaning', 'ramdisk'
+    lab.ovn.set_barrier(None)
+    without = {way: _median_boot(lab, way, lone) for way in ways}
+    lab.ovn.set_barrier('increment')
+    rows = [
+        _added(way, without[way], _median_boot(lab, way, lone)) for way in ways
+    ]
+    # Under the first, the proof runs before the release; under the second, it
+    # cannot start until then.
+    rows += _crowd(lab, crowd, 'the switch', _switch_held(lab))
+    stopped = trials.controllers_stopped(lab.ovn)
+    return rows + _crowd(lab, crowd, 'the gateway', stopped)
+
+
+def _median_boot(lab: labs.Lab, way: str, count: int) -> float:
+    """From the request to the power-on, for one node after another."""
+    seconds = []
+    for trial in trials.enroll_all(lab, [way] * (count + 1)):
+        asked = time.time()
+        trial.start()
+        seconds.append(boots.power_on(lab, trial.node).time - asked)
+        _await_unlocked(lab, trial.node)
+    # The first pays for imports and empty caches.
+    return statistics.median(seconds[1:])
+
+
+def _await_unlocked(lab: labs.Lab, node: labs.Node) -> None:
+    node.wait_until(lambda: not boots.states(lab)[node.id][1], 'its unlock')
+
+
+def _added(way: str, without: float, proven: float) -> figures.Row:
+    return figures.Row(
+        measure=f'Median boot, {way}',
+        stock=figures.duration(without),
+        ours=figures.duration(proven),
+        target=f'under {_MOST_ADDED} s more',
+        met=proven - without < _MOST_ADDED,
+    )
+
+
+@contextlib.contextmanager
+def _switch_held(lab: labs.Lab) -> Iterator[None]:
+    lab.switch.hold(None, network='provisioning')
+    yield
+    lab.switch.release(None, network='provisioning')
+
+
+def _crowd(
+    lab: labs.Lab,
+    count: int,
+    holder: str,
+    held: contextlib.AbstractContextManager,
+) -> list[figures.Row]:
+    """Every port is held until the last node waits."""
+    crowd = trials.enroll_all(lab, ['provisioning'] * count)
+    nodes = [trial.node for trial in crowd]
+    began, at_first = time.time(), lab.ovn.nb_cfg()
+    with held:
+        for index in range(count):
+            boots.feed(lab, nodes, index, boots.DEPLOY)
+        for node in nodes[-boots.IN_FLIGHT :]:
+            node.wait_for('wait call-back', step='wait_for_provisioning_ports')
+        released, at_release = time.time(), lab.ovn.nb_cfg()
+    last = max(boots.power_on(lab, node).time for node in nodes)
+    at_last = lab.ovn.nb_cfg()
+    right = sum(trials.is_right(trials.exchange(lab, n)) for n in nodes)
+    return [
+        figures.Row(
+            measure=f'Increments once {holder} releases {count} nodes',
+            ours=f'{at_last - at_release} in {last - released:.0f} s',
+            target=f'at most {_MOST_INCREMENTS}',
+            met=at_last - at_release <= _MOST_INCREMENTS,
+        ),
+        figures.Row(
+            measure='The same, from the first request',
+            ours=f'{at_last - at_first} in {last - began:.0f} s',
+        ),
+        figures.Row(
+            measure='Of those nodes, offered the boot file',
+            ours=str(right),
+            target=str(count),
+            met=right == count,
+        ),
+    ]

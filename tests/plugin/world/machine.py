@@ -1,0 +1,49 @@
+"""One server: its BMC, its agent, and what it met each time it booted."""
+
+import dataclasses
+
+from ironic_neutron_sync.lab.hardware import commands
+
+
+@dataclasses.dataclass
+class Boot:
+    at: float
+    #: The network and status of each port that was bound to the node.
+    ports: list
+
+
+class Machine:
+    def __init__(self, uuid, clock, neutron):
+        self._uuid, self._clock, self._neutron = uuid, clock, neutron
+        self.on = False
+        self.boots = []
+        self.ipmi_commands = []
+        self.before_command = lambda command: None
+        #: The steps that the agent has been told to run.
+        self.steps = []
+        self._results = []
+
+    def switch_on(self):
+        ports = self._neutron.bound_to(self._uuid)
+        found = [(port['network'], port['status']) for port in ports]
+        self.boots.append(Boot(self._clock.seconds, found))
+        self.on, self._results = True, []
+
+    def ipmitool(self, command):
+        self.ipmi_commands.append(command)
+        self.before_command(command)
+        if command in ('power on', 'power reset'):
+            self.switch_on()
+        elif command in ('power off', 'power soft'):
+            self.on = False
+        return f'Chassis Power is {"on" if self.on else "off"}\n', ''
+
+    def answer(self, method, path, query, body):
+        if method == 'GET':
+            return 200, {'commands': self._results}
+        if step := commands.step_name(body['params']):
+            self.steps.append(step)
+        if body['name'] == 'standby.power_off':
+            self.on = False
+        self._results.append(commands.run(body['name'], body['params']))
+        return 200, self._results[-1]

@@ -1,0 +1,236 @@
+"""As much of Neutron's API as Ironic and the plugin use."""
+
+import collections
+import dataclasses
+import math
+import uuid
+
+import requests
+
+URL = 'http://neutron.invalid'
+NETWORKS = {
+    name: str(uuid.uuid5(uuid.NAMESPACE_DNS, name))
+    for name in (
+        'provisioning',
+        'cleaning',
+        'inspection',
+        'rescuing',
+        'servicing',
+        'tenant',
+    )
+}
+_NAMES = {id_: name for name, id_ in NETWORKS.items()}
+
+
+class Refusal(Exception):
+    def __init__(self, status, message=''):
+        self.answer = status, {'NeutronError': {'message': message}}
+
+
+@dataclasses.dataclass
+class Fault:
+    """Gives the next ``times`` matching requests this status."""
+
+    method: str
+    #: None resets the connection.
+    status: int | None
+    times: float = 1
+    #: The request is carried out all the same.
+    after: bool = False
+    kind: str = 'ports'
+
+
+class Neutron:
+    def __init__(self, clock):
+        self._clock = clock
+        self._ports = {}
+        self._bound_at = {}
+        #: By MAC or network name: the seconds that the switch takes, or
+        #: 'error' or 'binding_failed'. A change applies to bound ports too.
+        self.switch = {}
+        #: By network name, what becomes of the next binds: 'refused' inside
+        #: the request, as with networking-generic-switch; or 'error',
+        #: 'binding_failed' or 'stuck' until the next update.
+        self.flaky = collections.defaultdict(list)
+        self._fates = {}
+        self.faults = []
+        self.free_addresses = 1000
+        self.routed = False
+        #: The networks whose subnet has DHCP disabled.
+        self.without_dhcp = set()
+        #: The mechanism driver that binds the ports.
+        self.driver = 'genericswitch'
+        #: By id, the status of each.
+        self.routers = {}
+        self.binds = collections.Counter()
+        self.down = False
+        self.agent_alive = lambda: True
+        self.requests = []
+        self.on_request = lambda method, path: None
+
+    def hold(self, *keys):
+        self.switch.update(dict.fromkeys(keys, math.inf))
+
+    def go_down(self, seconds):
+        self.down = True
+        self._clock.later(seconds, lambda: setattr(self, 'down', False))
+
+    def release(self):
+        self.switch.clear()
+
+    def create(self, **fields):
+        network = fields.get('network_id', NETWORKS['tenant'])
+        port = {
+            'id': fields.get('id', str(uuid.uuid4())),
+            'network_id': network,
+            'admin_state_up': True,
+            'mac_address': 'fa:16:3e:00:00:01',
+            'device_id': '',
+            'device_owner': '',
+            # Each network's one subnet has the network's id.
+            'fixed_ips': [{'subnet_id': network, 'ip_address': '192.0.2.9'}],
+            'binding:host_id': '',
+            'binding:profile': {},
+            'binding:vnic_type': 'baremetal',
+        }
+        self._ports[port['id']] = port
+        return self.update(port['id'], **fields)
+
+    def update(self, port_id, **fields):
+        self._ports[port_id].update(fields)
+        if 'binding:host_id' in fields:
+            self._bound_at[port_id] = self._clock.seconds
+        return self.port(port_id)
+
+    def port(self, port_id):
+        port = self._ports[port_id]
+        network = _NAMES[port['network_id']]
+        fate = self._fates.get(port_id) or self.switch.get(
+            port['mac_address'], self.switch.get(network, 0)
+        )
+        status, vif_type = 'DOWN', 'other'
+        if not port['binding:host_id']:
+            vif_type = 'unbound'
+        elif fate == 'binding_failed':
+            vif_type = fate
+        elif fate == 'error':
+            status = 'ERROR'
+        elif fate in ('refused', 'stuck'):
+            pass
+        elif self._clock.seconds >= self._bound_at[port_id] + fate:
+            status = 'ACTIVE' if port['admin_state_up'] else 'DOWN'
+        found = {'status': status, 'binding:vif_type': vif_type}
+        if vif_type == 'other':
+            drivers = {'bound_drivers': {'0': self.driver}}
+            found['binding:vif_details'] = drivers
+        return port | found | {'network': network}
+
+    def ports(self, **wanted):
+        return [
+            port
+            for port in map(self.port, list(self._ports))
+            if all(port.get(key) in values for key, values in wanted.items())
+        ]
+
+    def bound_to(self, node_uuid):
+        return self.ports(**{'binding:host_id': [node_uuid]})
+
+    def answer(self, method, path, query, body):
+        _, kind, name, *_ = [*path.strip('/').split('/'), '', '']
+        if not kind:
+            link = {'rel': 'self', 'href': f'{URL}/v2.0/'}
+            version = {'id': 'v2.0', 'status': 'CURRENT', 'links': [link]}
+            return 200, {'versions': [version]}
+        self.requests.append((method, kind))
+        self.on_request(method, kind)
+        if self.down:
+            return 503, {}
+        fault = next(
+            (f for f in self.faults if (f.method, f.kind) == (method, kind)),
+            None,
+        )
+        try:
+            if fault is None or fault.after:
+                answer = self._carry_out(method, kind, name, query, body)
+        except Refusal as refusal:
+            answer = refusal.answer
+        if fault is None:
+            return answer
+        fault.times -= 1
+        if not fault.times:
+            self.faults.remove(fault)
+        if fault.status is None:
+            raise requests.ConnectionError('Connection reset by peer')
+        return fault.status, {}
+
+    def _carry_out(self, method, kind, name, query, body):
+        if kind == 'agents':
+            return 200, {'agents': [{'alive': bool(self.agent_alive())}]}
+        if kind == 'subnets':
+            ids = query.get('network_id') or query['id']
+            return 200, {'subnets': list(map(self._subnet, ids))}
+        if kind == 'routers':
+            ids = self.routers.keys() & query['id']
+            return 200, {
+                kind: [{'id': i, 'status': self.routers[i]} for i in ids]
+            }
+        if kind == 'networks':
+            network = {'id': name, 'segments': None, 'subnets': []}
+            return 200, {'network': network}
+        if kind == 'network-ip-availabilities':
+            subnet = {'total_ips': self.free_addresses, 'used_ips': 0}
+            subnets = {'subnet_ip_availability': [subnet | {'ip_version': 4}]}
+            return 200, {'network_ip_availability': subnets}
+        if method == 'POST':
+            return 201, {'port': self._post(body['port'])}
+        if not name:
+            query.pop('fields', None)
+            return 200, {'ports': self.ports(**query)}
+        if name not in self._ports:
+            return 404, {}
+        if method == 'DELETE':
+            del self._ports[name]
+            return 204, None
+        if method == 'PUT':
+            self._put(name, body['port'])
+        return 200, {'port': self.port(name)}
+
+    def _subnet(self, id_):
+        on = _NAMES[id_] not in self.without_dhcp
+        return {'id': id_, 'ip_version': 4, 'enable_dhcp': on}
+
+    def _post(self, fields):
+        keys = 'network_id', 'mac_address'
+        if self.ports(**{key: [fields.get(key)] for key in keys}):
+            raise Refusal(409, 'The mac address is in use.')
+        port_id = self.create(**fields)['id']
+        if self._attempt(port_id) == 'refused':
+            del self._ports[port_id]
+            raise Refusal(500, 'update_port_postcommit failed.')
+        deferred = self.routed and 'binding:host_id' not in fields
+        return self.port(port_id) | {
+            'ip_allocation': 'deferred' if deferred else 'immediate'
+        }
+
+    def _put(self, port_id, changes):
+        before = self.port(port_id)
+        if changes.get('mac_address', '') is None:
+            changes = changes | {'mac_address': 'fa:16:3e:00:00:02'}
+        self.update(port_id, **changes)
+        new = any(
+            changes.get(key, before[key]) != before[key]
+            for key in ('binding:host_id', 'binding:profile')
+        )
+        works = new or before['status'] != 'ACTIVE'
+        if works and self._attempt(port_id) == 'refused' and new:
+            raise Refusal(500, 'update_port_postcommit failed.')
+
+    def _attempt(self, port_id):
+        """Have the switch work on a port that is bound to a link."""
+        port = self._ports[port_id]
+        network, fate = _NAMES[port['network_id']], None
+        if port['binding:host_id'] and port['binding:profile']:
+            self.binds[network] += 1
+            fate = self.flaky[network].pop(0) if self.flaky[network] else None
+        self._fates[port_id] = fate
+        return fate

@@ -1,0 +1,248 @@
+"""``explain``, and what ``status`` and ``wait`` say of a failed node."""
+
+import collections
+import dataclasses
+
+import pytest
+
+from ironic_neutron_sync.model import summary
+from ironic_neutron_sync.model import tries
+from tests.unit import test_stored
+from tests.unit.cli import histories as past
+from tests.unit.cli import test_status_and_wait as waits
+
+WHOLE = f'Tenant port ({past.LABEL}) could not be bound (HTTP 500).'
+
+
+def facts(result):
+    """Each section's values by field; those of a repeated field are joined."""
+    found = collections.defaultdict(lambda: collections.defaultdict(str))
+    for row in result.rows:
+        found[row['Section']][row['Field']] += str(row['Value'])
+    return found
+
+
+def cabled(cloud, **fields):
+    # The credentials are an admin's, so no port listed means none there.
+    cloud.networks[0]['provider:network_type'] = 'vlan'
+    node = cloud.node(network_interface='neutron-sync', **fields)
+    return node, cloud.nic(node, local_link_connection=past.LINK)
+
+
+def failed(cloud, error=f'Step failed: {WHOLE}', note=None, age=60):
+    """Its boot port is gone, and a power sync has cleared its last_error."""
+    since = past.ago(50).isoformat()
+    node, _ = cabled(
+        cloud, provision_state='deploy failed', provision_updated_at=since
+    )
+    past.entry(cloud, node, 'Of an earlier deploy.', age + 100)
+    past.entry(cloud, node, 'That was try 1 of 4.', age + 1)
+    port = past.refused()
+    past.hold(cloud, node, port, outcome='port_failed', age=age)
+    if note:
+        past.entry(cloud, node, note, age)
+    past.error(cloud, node, error, age)
+    past.error(cloud, node, 'Deploy ended.', age, 'deployment_end')
+    return node, port
+
+
+def test_a_failed_node_is_explained_down_to_its_switch_port(cli, cloud):
+    node, port = failed(cloud)
+    past.error(cloud, node, 'Power sync failed.', age=5, kind='monitoring')
+    result = cli('explain', node['name'])
+    found = facts(result)
+    assert result.code == 0
+    assert {method for method, _ in cloud.requests} == {'GET'}
+    assert found['Port 1'] == {
+        'Id': port.id,
+        'NIC': past.LABEL,
+        'Status': 'not in Neutron any more',
+        'Switch': 'leaf-1',
+        'Switch port': 'Ethernet7',
+        'Driver': 'genericswitch',
+        'Last hold': 'failed, refused, after 2.0 s and 4 tries',
+    }
+    assert found['Diagnosis']['Verdict'] == 'failed'
+    assert found['Diagnosis']['Cause'] == f'Step failed: {WHOLE}'
+    assert 'can reach the switch' in found['Diagnosis']['Next']
+    events = [r['Value'] for r in result.rows if r['Section'] == 'Timeline']
+    assert [event.split()[2] for event in events] == [
+        *('hold', 'requests', 'try', 'hold', 'Tenant', 'failed.')
+    ]
+
+
+@pytest.mark.parametrize('command', [['status'], ['wait', '--node']])
+def test_a_failed_node_gets_a_row_with_the_cause(cli, cloud, command):
+    node, port = failed(cloud)
+    result = cli(*command, node['name'])
+    (row,) = result.rows
+    assert result.code == (command[0] == 'wait')
+    assert (row['Port'], row['Link']) == (port.id, past.LABEL)
+    assert WHOLE in row.get('Cause', row.get('Detail'))
+
+
+def test_the_whole_list_only_points_at_failed_nodes(cli, cloud):
+    failed(cloud)
+    result = cli('status')
+    assert (result.rows, 'Failed: node-0.' in result.err) == ([], True)
+
+
+@pytest.mark.parametrize('note', [WHOLE, None])
+def test_the_operator_is_told_more_than_the_tenant(cli, cloud, note):
+    node, _ = failed(cloud, 'Port 1234 did not connect', note)
+    cause = cli('status', node['name']).rows[0]['Cause']
+    assert (note or past.LABEL) in cause
+
+
+@pytest.mark.parametrize('earlier', ['failed', 'warned'])
+def test_a_later_failure_is_not_blamed_on_an_earlier_hold(cli, cloud, earlier):
+    node, _ = failed(cloud, age=200)
+    if earlier == 'warned':
+        del cloud.history[node['uuid']][-2:]
+        past.power_on(cloud, node, past.held(past.port()), age=190)
+    past.error(cloud, node, 'No image at http://a:hunter2@store/')
+    result = cli('explain', node['name'])
+    found = facts(result)['Diagnosis']
+    assert found['Cause'].startswith('No image')
+    assert 'no failed wait' in found['Next']
+    assert 'hunter2' not in result.out
+
+
+def test_last_months_error_is_not_the_cause_of_todays_failure(cli, cloud):
+    node, _ = failed(cloud, age=30 * 86400)
+    node['last_error'] = 'The image has the wrong checksum.'
+    found = facts(cli('explain', node['name']))['Diagnosis']
+    assert found['Cause'] == 'The image has the wrong checksum.'
+
+
+def test_an_idle_node_is_not_cleared_if_audit_faults_it(cli, cloud):
+    node, nic = cabled(cloud, provision_state='available')
+    port = cloud.port(nic, None, device_owner='compute:a')
+    found = facts(cli('explain', node['name']))['Diagnosis']
+    assert found['Verdict'] == 'idle'
+    assert f'{port["id"]} has the problem "still-bound"' in found['Cause']
+    assert 'audit --fix' in found['Next']
+    assert 'Unbind' not in found['Cause'] + found['Next']
+
+
+@pytest.mark.parametrize('status', [None, 403], ids=['blind', 'refused'])
+@pytest.mark.parametrize(
+    ('interface', 'code', 'verdict'),
+    [('neutron', 3, 'unknown'), ('noop', 0, 'idle')],
+)
+def test_an_idle_node_is_not_judged_unseen(
+    cli, cloud, status, interface, code, verdict
+):
+    node = cloud.node(provision_state='available', network_interface=interface)
+    nic = cloud.nic(node)
+    if interface == 'neutron':
+        cloud.ports.remove(cloud.port(nic))
+    cloud.before = lambda _, path: status if 'neutron' in path else None
+    result = cli('explain', node['name'])
+    found = facts(result)['Diagnosis']
+    assert (result.code, found['Verdict']) == (code, verdict)
+    assert 'missing' not in found['Cause']
+
+
+def test_without_history_last_error_is_the_cause(cli, cloud):
+    node, _ = cabled(cloud, provision_state='error', last_error='It broke.')
+    assert (
+        'history is off' in facts(cli('explain', 'node-0'))['Hold']['Outcome']
+    )
+    cloud.before = lambda _, path: 403 if 'history' in path else None
+    result = cli('explain', node['name'])
+    assert (result.code, facts(result)['Diagnosis']['Cause']) == (
+        3,
+        'It broke.',
+    )
+
+
+@pytest.mark.parametrize(
+    ('fields', 'verdict', 'words'),
+    [
+        ({}, 'wired', 'Nothing'),
+        ({'status': 'ERROR'}, 'not wired', 'Check the switch'),
+        ({'binding_profile': {}}, 'not wired', 'never wired'),
+    ],
+)
+def test_an_active_node_is_judged_by_neutron(
+    cli, cloud, fields, verdict, words
+):
+    node, nic = cabled(cloud)
+    details = {'bound_drivers': {'0': 'acme'}}
+    port = cloud.port(nic, binding_vif_details=details, **fields)
+    hold = past.hold(cloud, node, past.port(id=port['id']), phase='tenant')
+    past.power_on(cloud, node, hold)
+    result = cli('explain', node['uuid'].upper())
+    found = facts(result)
+    assert (result.code, found['Diagnosis']['Verdict']) == (0, verdict)
+    assert words in str(found['Diagnosis'])
+    assert found['Port 1']['Driver'] == 'acme'
+    assert 'Powered on 9.0 s after' in str(found['Timeline'])
+
+
+def test_wait_says_that_a_vif_was_never_wired(cli, cloud):
+    node, nic = cabled(cloud)
+    cloud.port(nic, binding_profile={}, binding_vif_type='binding_failed')
+    result = cli('wait', '--node', node['name'])
+    assert (result.code, result.rows[0]['State']) == (1, 'failed')
+    assert 'attach it again' in result.rows[0]['Detail']
+    assert 'local_link_connection' not in result.out + result.err
+
+
+def test_a_waiting_node_is_explained_even_without_neutron(cli, cloud):
+    node = waits.parked(cloud, status='DOWN')
+    found = facts(cli('explain', node['name']))
+    assert found['Diagnosis']['Verdict'] == 'waiting'
+    assert 'still DOWN' in found['Diagnosis']['Cause']
+    assert found['Hold']['Outcome'] == 'none yet (parked)'
+    cloud.before = lambda _, path: 500 if 'neutron' in path else None
+    result = cli('explain', node['name'])
+    assert (result.code, facts(result)['Port 1']['Status']) == (3, 'unknown')
+
+
+@pytest.mark.parametrize('outcome', ['passed', 'timed_out'])
+def test_only_a_proof_that_held_is_said_to_have(cli, cloud, outcome):
+    node, _ = cabled(cloud)
+    hold = past.held(past.port(), outcome=outcome)
+    hold = dataclasses.replace(hold, active=0.5, proofs={'ovn': 0.25})
+    past.entry(cloud, node, summary.event(hold), kind=summary.EVENT_TYPE)
+    timeline = str(facts(cli('explain', node['name']))['Timeline'])
+    assert ('ovn proof held after 1.8 s' in timeline) == (outcome == 'passed')
+
+
+def test_a_router_is_not_taken_for_a_port(cli, cloud):
+    node, router = waits.at_custom_step(cloud, 'ERROR')
+    assert facts(cli('explain', 'node-0'))['Router 1']['Status'] == 'ERROR'
+    node.update(provision_state='deploy failed', driver_internal_info={})
+    broken = past.refused(id=router, label='', switches=(), cause='error')
+    past.hold(cloud, node, broken, outcome='port_failed', phase='requested')
+    past.error(cloud, node, 'Router went to ERROR.')
+    found = facts(cli('explain', 'node-0'))
+    assert found['Resource 1']['Id'] == router
+    assert 'Status' not in found['Resource 1']
+    assert 'switch' not in found['Diagnosis']['Next']
+    assert 'switch' not in cli('report').column('By', 'Name')
+
+
+def test_a_slow_second_bind_is_not_called_an_interruption(cli, cloud):
+    node = waits.parked(cloud, status='DOWN')
+    (binding,) = node['driver_internal_info']['neutron_sync']['bindings']
+    binding['tries'] = test_stored.BINDING['tries'] | {
+        'failure': tries.INTERRUPTED
+    }
+    assert tries.INTERRUPTED in cli('status').rows[0]['Cause']
+    node['reservation'] = 'one'
+    assert 'yet to answer' in cli('status').rows[0]['Cause']
+
+
+def test_people_get_a_page_that_fits_and_stays_text(cli, cloud):
+    node, nic = cabled(cloud, provision_state='available')
+    nic['local_link_connection'] = past.LINK | {'port_id': '\x1b[2J'}
+    for _ in range(50):
+        past.error(cloud, node, 'Power sync failed. ' * 5)
+    out = cli('explain', node['name'], '--max-width', 60, form=()).out
+    assert '\nPort 1\n  Id           none yet\n' in out
+    assert '  Switch port  ?[2J\n' in out
+    assert '  Verdict      idle\n' in out
+    assert max(map(len, out.splitlines())) <= 60
