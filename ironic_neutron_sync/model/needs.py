@@ -11,6 +11,7 @@ from typing import Any
 from typing_extensions import Self
 
 from ironic_neutron_sync.model import enums
+from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import tries as trying
@@ -69,6 +70,11 @@ class Nic:
     #: Each ``local_link_connection``; a portgroup has its members'.
     links: Sequence[Mapping[str, Any]] = ()
 
+    @property
+    def switches(self) -> tuple[str, ...]:
+        names = map(explain.switch, self.links)
+        return tuple(dict.fromkeys(filter(None, names)))
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Node:
@@ -96,6 +102,8 @@ class Binding:
     need: rules.Need
     skip: frozenset[rules.Cause]
     label: str
+    #: For the Hold's summary, so that a resume need not load the NICs.
+    switches: tuple[str, ...] = ()
     goal: rules.Goal = rules.Goal.ACTIVE
     kind: kinds.Kind = kinds.Kind.PORT
     subports: bool = False
@@ -240,6 +248,7 @@ def _bindings(
             need=_need(phase, nic.uuid in bootable),
             skip=frozenset(skip),
             label=nic.label,
+            switches=nic.switches,
         )
         for port, nic in ports
     )

@@ -56,6 +56,7 @@ def dump(hold: holds.Hold) -> dict[str, Any]:
                 'label': binding.label,
                 'tries': _dump_tries(binding.tries),
                 **_if_set(
+                    switches=list(binding.switches),
                     goal=binding.goal != rules.Goal.ACTIVE
                     and str(binding.goal),
                     kind=binding.kind != kinds.Kind.PORT and str(binding.kind),
@@ -177,6 +178,7 @@ def _binding(data: _Json) -> needs.Binding:
         need=rules.Need(data['need']),
         skip=frozenset(map(rules.Cause, data['skip'])),
         label=str(data['label']),
+        switches=tuple(map(_text, data.get('switches', ()))),
         tries=_tries(data['tries']),
         goal=rules.Goal(data.get('goal', rules.Goal.ACTIVE)),
         kind=kinds.Kind(data.get('kind', kinds.Kind.PORT)),

@@ -1,6 +1,6 @@
 """Work out from a Hold and its reads where the time went."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 import datetime
 
 from ironic_neutron_sync.model import explain
@@ -19,18 +19,17 @@ def summarize(
     hold: holds.Hold,
     seen: seeing.Seen | None,
     outcome: summary.Outcome,
-    nics: Iterable[needs.Nic],
+    left_out: Iterable[needs.Nic],
     now: _Time,
 ) -> summary.Summary:
     began = hold.began or hold.since or now
     bound = now if hold.stage is holds.Stage.BINDING else hold.since or began
-    known = {nic.uuid: nic for nic in nics}
     reads = seen.read.ports if seen else [None] * len(hold.bindings)
     ports = [
-        _port(binding, read, known, _active_at(binding, seen) or now, began)
+        _port(binding, read, _active_at(binding, seen) or now, began)
         for binding, read in zip(hold.bindings, reads, strict=True)
     ]
-    ports += [_left_out(known[nic]) for nic in hold.left_out if nic in known]
+    ports += map(_left_out, left_out)
     active = _enough_active_at(hold, seen)
     # A further proof cannot be seen to hold before the status is seen.
     read_active = active and _last(seen, _Proof.PORT_STATUS)
@@ -56,7 +55,6 @@ def summarize(
 def _port(
     binding: needs.Binding,
     read: rules.PortReport | None,
-    nics: Mapping[str, needs.Nic],
     ended: _Time,
     began: _Time,
 ) -> summary.Port:
@@ -69,7 +67,7 @@ def _port(
     return summary.Port(
         id=binding.port,
         label=binding.label,
-        switches=_switches(nics.get(binding.nic or '')),
+        switches=binding.switches,
         driver=explain.plain(', '.join(drivers)),
         state=state,
         cause=cause,
@@ -82,18 +80,13 @@ def _left_out(nic: needs.Nic) -> summary.Port:
     return summary.Port(
         id=None,
         label=nic.label,
-        switches=_switches(nic),
+        switches=nic.switches,
         driver='',
         state=rules.State.FAILED,
         cause=rules.Cause.REFUSED,
         tries=1,
         seconds=0.0,
     )
-
-
-def _switches(nic: needs.Nic | None) -> tuple[str, ...]:
-    names = map(explain.switch, nic.links if nic else ())
-    return tuple(dict.fromkeys(filter(None, names)))
 
 
 def _active_at(

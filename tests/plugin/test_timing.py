@@ -4,6 +4,7 @@ import collections
 import time
 import types
 
+from ironic import objects
 from ironic.common import pxe_utils
 import pytest
 
@@ -94,6 +95,16 @@ def test_a_hold_that_is_switched_off_is_an_outcome(world, override):
     override('neutron_sync', 'mode', 'off')
     world.run(15)
     assert entries(node)[0].outcome == 'interrupted'
+
+
+def test_a_resume_names_the_switch_without_loading_nics(world, monkeypatch):
+    node = ops.PROVISIONING.park(world)
+    world.restart()
+    monkeypatch.setattr(objects.Port, 'list_by_node_id', None)
+    world.neutron.release()
+    world.run(15)
+    assert ops.PROVISIONING.boots(node) == [['ACTIVE']]
+    assert entries(node)[0].ports[0].switches == ('02:00:00:00:00:01',)
 
 
 def test_a_download_is_not_time_to_active(world, monkeypatch):

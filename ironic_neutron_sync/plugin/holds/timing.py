@@ -17,9 +17,11 @@ def ended(
     outcome: summary.Outcome,
     seen: seeing.Seen | None = None,
 ) -> None:
-    found = timing.summarize(
-        hold, seen, outcome, nics.describe(task).nics, conductor.clock.now()
-    )
+    # Loading the NICs takes queries, and the node is waiting for its power-on.
+    known = nics.describe(task).nics if hold.left_out else ()
+    left_out = [nic for nic in known if nic.uuid in hold.left_out]
+    now = conductor.clock.now()
+    found = timing.summarize(hold, seen, outcome, left_out, now)
     earlier = conductor.last_holds.get(task)
     passed = outcome in (summary.Outcome.PASSED, summary.Outcome.DEGRADED)
     if passed and earlier and earlier.attempt == hold.attempt:
