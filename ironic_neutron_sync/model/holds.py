@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 import dataclasses
 import datetime
+import functools
 from typing import Any
 
 from ironic_neutron_sync.model import enums
@@ -88,7 +89,7 @@ class Hold:
         """Whether the power-on has to wait for options that came late."""
         return self.stage is Stage.PASSED and proving.Proof.OVN in self.proofs
 
-    @property
+    @functools.cached_property
     def ports(self) -> tuple[rules.Expectation, ...]:
         return needs.expectations(self.bindings)
 

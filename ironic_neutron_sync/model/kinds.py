@@ -79,4 +79,4 @@ def key(kind: Kind, id_: str) -> str:
 
 def split(key: str) -> tuple[Kind, str]:
     kind, _, id_ = key.rpartition('/')
-    return Kind(kind or Kind.PORT), id_
+    return (Kind(kind) if kind else Kind.PORT), id_

@@ -11,6 +11,7 @@ No I/O, threads or Ironic. The rules:
 from collections.abc import Iterable, Mapping, Sequence
 import dataclasses
 import enum
+import re
 import uuid
 
 from ironic_neutron_sync.model import enums
@@ -96,12 +97,27 @@ class Verdict(enum.Enum):
     TIMED_OUT = enum.auto()
 
 
+_CANONICAL = re.compile(r'[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}')
+
+
 def canonical_id(port_id: str, noun: str = 'port') -> str:
     """Spell a UUID the way Neutron does, or raise ValueError."""
+    # Nearly all are spelt so, and parsing is a tenth of what a port costs.
+    if _CANONICAL.fullmatch(text := str(port_id)):
+        return text
     try:
-        return str(uuid.UUID(str(port_id).strip().lower()))
+        return str(uuid.UUID(text.strip().lower()))
     except ValueError:
         raise ValueError(f'{noun} id {port_id!r} is not a UUID') from None
+
+
+# Shared, as a set for each port keeps the garbage collector busy.
+_NONE: frozenset[str] = frozenset()
+
+
+def _names(given: Iterable[str] | str) -> frozenset[str]:
+    names = given.split(',') if isinstance(given, str) else given
+    return frozenset(name.strip().lower() for name in names) - {''}
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -127,16 +143,12 @@ class Expectation:
 
     def __post_init__(self) -> None:
         kind = kinds.parse(self.kind)
-        names = self.drivers
-        names = frozenset(
-            names.split(',') if isinstance(names, str) else names
-        )
         for field, value in (
             ('kind', kind),
             ('port_id', canonical_id(self.port_id, kind)),
             ('goal', Goal(self.goal.strip().lower())),
             ('need', Need(self.need.strip().lower())),
-            ('drivers', frozenset(n.strip().lower() for n in names) - {''}),
+            ('drivers', _names(self.drivers) if self.drivers else _NONE),
         ):
             object.__setattr__(self, field, value)
         for_ports = self.host is not None or self.subports or self.drivers
