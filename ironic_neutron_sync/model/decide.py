@@ -118,6 +118,10 @@ class Repair:
 class Mend:
     repairs: tuple[Repair, ...]
 
+    @property
+    def only_nudges(self) -> bool:
+        return all(repair.remedy is Remedy.NUDGE for repair in self.repairs)
+
 
 @dataclasses.dataclass(frozen=True)
 class Proceed:

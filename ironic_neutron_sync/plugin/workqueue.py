@@ -49,6 +49,11 @@ class Queue:
             if due < self._queued.get(node_uuid, (math.inf,))[0]:
                 self._queued[node_uuid] = due, job
 
+    def discard(self, node_uuid: str) -> None:
+        """For a node's running job: drop the one that is queued behind it."""
+        with self._lock:
+            self._queued.pop(node_uuid, None)
+
     def next_start(self) -> float:
         """When ``take`` may have a job, unless one is added or ends first."""
         with self._lock:

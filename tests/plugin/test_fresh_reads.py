@@ -62,6 +62,25 @@ def test_a_node_that_queued_is_read_again(world, op):
     assert op.boots(node) == [['ACTIVE']]
 
 
+@ops.each(ops.PROVISIONING, ops.MANUAL)
+def test_a_node_that_was_read_again_is_locked_once(world, op, monkeypatch):
+    node = op.park(world)
+    world.current.busy = True
+    world.neutron.release()
+    world.run(3)
+    purposes, acquire = [], task_manager.acquire
+
+    def noting(*args, **kwargs):
+        purposes.append(kwargs.get('purpose'))
+        return acquire(*args, **kwargs)
+
+    monkeypatch.setattr(task_manager, 'acquire', noting)
+    world.current.busy = False
+    world.run(3)
+    assert op.boots(node) == [['ACTIVE']]
+    assert purposes.count('resuming after Neutron') == 1
+
+
 def test_a_node_that_was_locked_is_read_again(world):
     node = ops.MANUAL.park(world)
     with node.lock():

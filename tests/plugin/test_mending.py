@@ -144,6 +144,22 @@ def test_a_nudge_costs_no_read_beside_the_polls(world):
     assert world.neutron.requests.count(('GET', 'ports')) == 40
 
 
+def test_a_nudge_gives_way_to_a_node_that_is_ready(world, override):
+    # One poll finds the first node's nudge due and the second node ready.
+    override('neutron_sync', 'poll_interval', 38)
+    world.restart()
+    late, ready = ops.MANUAL.park(world), ops.MANUAL.park(world)
+    world.neutron.release()
+    world.neutron.hold(*late.macs)
+    booted_first = []
+    world.neutron.on_request = lambda method, kind: (
+        method == 'PUT' and booted_first.append(bool(ready.boots))
+    )
+    world.run(39)
+    assert late.notes.count('Sending an empty update') == 1
+    assert booted_first == [True]
+
+
 def test_tries_are_not_forgotten_in_a_restart(world):
     node = flaky(world, ops.MANUAL, ['refused'] * 9)
     for _ in range(10):

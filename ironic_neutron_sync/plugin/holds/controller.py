@@ -35,6 +35,9 @@ _LONGEST_RETRY = 1.0
 _PATIENCE = 60.0
 _BRIEFLY = 2.0
 _AFTER_ERROR = 10.0
+# A nudge gives way to the nodes that the same read has found ready. It has to
+# start while that read is fresh, or it costs a read of its own.
+_NUDGE_AFTER = 0.3
 
 
 class Controller:
@@ -164,11 +167,14 @@ class Controller:
         decision = None
         if not switched_off(self._conductor.settings, node):
             decision = watch.observer.decide_afresh(patience)
+        if isinstance(decision, decide.Wait):
+            return self._follow_up(node.uuid, watch, decision)
+        # A read that this job waited for has queued the node once more, and
+        # that job would take the lock for nothing.
+        self._conductor.queue.discard(node.uuid)
         if isinstance(decision, decide.Mend):
             mending.mend(self._conductor, task, watch.observer, decision)
             return self._follow_up(node.uuid, watch, watch.observer.advance())
-        if isinstance(decision, decide.Wait):
-            return self._follow_up(node.uuid, watch, decision)
         self.unwatch(node.uuid, watch)
         resumption = resume.Resumption(self._conductor, task, parked.operation)
         resumption.follow(watch.observer, decision)
@@ -179,7 +185,9 @@ class Controller:
         watch: conductors.Watch,
         decision: decide.Decision,
     ) -> None:
-        if not isinstance(decision, decide.Wait):
+        if isinstance(decision, decide.Mend) and decision.only_nudges:
+            self.enqueue(node_uuid, watch.context, _NUDGE_AFTER)
+        elif not isinstance(decision, decide.Wait):
             self.enqueue(node_uuid, watch.context)
         elif decision.until and not watch.observer.reading:
             left = decision.until - self._conductor.clock.now()
