@@ -148,7 +148,10 @@ class Expectation:
             ('port_id', canonical_id(self.port_id, kind)),
             ('goal', Goal(self.goal.strip().lower())),
             ('need', Need(self.need.strip().lower())),
-            ('drivers', _names(self.drivers) if self.drivers else _NONE),
+            (
+                'drivers',
+                _NONE if self.drivers == _NONE else _names(self.drivers),
+            ),
         ):
             object.__setattr__(self, field, value)
         for_ports = self.host is not None or self.subports or self.drivers

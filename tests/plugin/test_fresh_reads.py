@@ -62,12 +62,9 @@ def test_a_node_that_queued_is_read_again(world, op):
     assert op.boots(node) == [['ACTIVE']]
 
 
-@ops.each(ops.PROVISIONING, ops.MANUAL)
-def test_a_node_that_was_read_again_is_locked_once(world, op, monkeypatch):
-    node = op.park(world)
-    world.current.busy = True
-    world.neutron.release()
-    world.run(3)
+@pytest.fixture
+def locks(monkeypatch):
+    """Why each lock was taken."""
     purposes, acquire = [], task_manager.acquire
 
     def noting(*args, **kwargs):
@@ -75,10 +72,28 @@ def test_a_node_that_was_read_again_is_locked_once(world, op, monkeypatch):
         return acquire(*args, **kwargs)
 
     monkeypatch.setattr(task_manager, 'acquire', noting)
+    return purposes
+
+
+@ops.each(ops.PROVISIONING, ops.MANUAL)
+def test_a_node_that_was_read_again_is_locked_once(world, op, locks):
+    node = op.park(world)
+    world.current.busy = True
+    world.neutron.release()
+    world.run(3)
     world.current.busy = False
     world.run(3)
     assert op.boots(node) == [['ACTIVE']]
-    assert purposes.count('resuming after Neutron') == 1
+    assert locks.count('resuming after Neutron') == 1
+
+
+def test_a_nudge_that_was_read_again_is_locked_once(world, override, locks):
+    override('neutron_sync', 'poll_interval', 600)
+    world.restart()
+    node = ops.MANUAL.park(world)
+    world.run(50)
+    assert node.notes.count('Sending an empty update') == 1
+    assert locks.count('resuming after Neutron') == 1
 
 
 def test_a_node_that_was_locked_is_read_again(world):
