@@ -74,8 +74,8 @@ _CURABLE = (rules.Cause.REFUSED, rules.Cause.BINDING_FAILED, rules.Cause.ERROR)
 _LONGEST_REBIND_GAP = 32
 _FIRST_NUDGE = 30
 # Gaps are stretched by up to this share, so that nodes which failed together
-# do not come back together.
-_JITTER = 0.2
+# do not come back together. With a nudge's giving way, that is within a fifth.
+_JITTER = 0.19
 # The waiter stops polling ports that are ACTIVE, so while only OVN is missing
 # Neutron is read this often.
 _WHILE_UNPROVEN = datetime.timedelta(seconds=10)

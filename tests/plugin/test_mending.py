@@ -130,9 +130,7 @@ def test_a_port_that_neutron_lost_track_of_is_nudged(world, op):
     world.run(60)
     assert world.neutron.binds[op.network] == 2
     assert node.parked
-    # At most 36 + 72 s with jitter. Each nudge waits for a poll and then gives
-    # way for 0.3 s, and a third poll finds the port ACTIVE: 112 s in all.
-    world.run(23)
+    world.run(20)
     assert op.boots(node) == [['ACTIVE']]
     assert node.notes.count('Sending an empty update') == 2
 
