@@ -10,6 +10,12 @@ kind        data
             admin_state_up; taken on commit
 ``attempt`` The simulated switch's try at a port: network, cable, flake (how
             it fails, or None), order (the flake's id)
+``session`` A visit to a switch, as it begins: switch, link, action (plug,
+            unplug), open (that switch's sessions, with this one), refused
+            (away, busy or None), orders (the ids of its conditions)
+``link``    A link was set: link, network (its name, or None for no VLAN),
+            cause (plug, unplug, hand). The node is that of the Neutron port,
+            which need not be the one on the link
 ``device``  link, action (plug, unplug), failed; an attempt of
             networking-generic-switch
 ``event``   event, status, answer (Ironic's HTTP status, 'dropped' or

@@ -20,7 +20,7 @@ from ironic_neutron_sync.lab import journal
 from ironic_neutron_sync.lab import settings
 
 #: The kinds of record that a judgement needs.
-EVIDENCE = ('node', 'port', 'attempt', 'power')
+EVIDENCE = ('node', 'port', 'attempt', 'session', 'power')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,6 +97,9 @@ def follow(records: Iterable[journal.Record]) -> Iterator[PowerOn]:
         elif record.kind == 'attempt':
             refused -= {record.port}
             if record['flake'] == 'raise':
+                refused |= {record.port}
+        elif record.kind == 'session':
+            if record['action'] == 'plug' and record['refused']:
                 refused |= {record.port}
         elif _boots(record):
             ports = (p for p in bound.values() if p.node == record.node)

@@ -2,15 +2,23 @@
 
 The latest order that matches a link decides. A binding keeps the behaviour
 that it began with, except that a held one follows later orders.
+
+``conditions`` has the orders for a switch's sessions, and ``vlans`` what its
+links carry.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+import contextlib
 import dataclasses
+import math
 import pathlib
 from typing import Any, Literal, Protocol, get_args
 import uuid
 
+from ironic_neutron_sync.lab import journal
+from ironic_neutron_sync.lab.hardware import conditions
 from ironic_neutron_sync.lab.hardware import flakes
+from ironic_neutron_sync.lab.hardware import vlans
 from ironic_neutron_sync.lab.services import control
 
 # Worst first: that is how the links of a portgroup combine.
@@ -33,16 +41,24 @@ class Cabled(Protocol):
     def links(self) -> Sequence[str]: ...
 
 
-#: None is everything, and a string is a Neutron port's id.
+#: None is everything, and a string is a Neutron port's id. For a condition,
+#: such as away(), a string can also be the name of a switch or of a link.
 Target = Cabled | str | None
 
 
 class Switch:
-    """The driving process's side. A network is given by name or id."""
+    """The driving process's side. A network is given by name or id.
+
+    A condition lasts until reset(), or to the end of a with block. It applies
+    to both actions, 'plug' and 'unplug', unless one is given, and to every
+    session unless ``times`` is.
+    """
 
     def __init__(self, root: pathlib.Path, default: Behaviour) -> None:
         self._orders = orders(root)
         self._flakes = flakes.orders(root)
+        self._conditions = conditions.orders(root)
+        self._journal = journal.Journal(root)
         self._default = default
         self.reset()
 
@@ -102,7 +118,77 @@ class Switch:
         """Also bind ports that have no link information."""
         self._add('bind_unlinked', vif, network)
 
+    def away(
+        self,
+        target: Target = None,
+        *,
+        action: conditions.Action | None = None,
+        times: int | None = None,
+    ) -> contextlib.ExitStack:
+        """Change no VLAN. A bind gets 500, and an unbind still gets 200."""
+        return self._condition('away', target, action, times)
+
+    def slow(
+        self,
+        target: Target = None,
+        *,
+        seconds: float,
+        action: conditions.Action | None = None,
+        times: int | None = None,
+    ) -> contextlib.ExitStack:
+        """Take so long over each link, inside the request."""
+        return self._condition('slow', target, action, times, seconds)
+
+    def late(
+        self,
+        target: Target = None,
+        *,
+        action: conditions.Action | None = None,
+        times: int | None = None,
+    ) -> contextlib.ExitStack:
+        """Keep the request waiting, and do its work when the block ends."""
+        return self._condition('late', target, action, times)
+
+    def one_session(self, target: Target = None) -> contextlib.ExitStack:
+        """Be away for a session while another with that switch is open.
+
+        Sessions overlap only if they take time, so use slow() or late() too.
+        """
+        return self._condition('one session', target, None, None)
+
+    def set_by_hand(self, target: Cabled | str, network: str | None) -> None:
+        """Put links on a network, by its name, without Neutron knowing."""
+        for link in _links(target):
+            self._journal.write(
+                'link', link=link, network=network, cause='hand'
+            )
+
+    def vlans(
+        self, target: Cabled | str, at: float = math.inf
+    ) -> list[str | None]:
+        """The name of the network on each link, now or at a past time."""
+        history = vlans.History(self._journal.records('link'))
+        return [history.at(link, at) for link in _links(target)]
+
+    def changes(
+        self, target: Cabled | str, since: float = 0
+    ) -> list[journal.Record]:
+        """The ``link`` records in which these links' VLANs changed."""
+        history = vlans.History(self._journal.records('link'))
+        found = (history.changes(link, since) for link in _links(target))
+        return sorted(
+            (record for each in found for record in each),
+            key=lambda record: record.time,
+        )
+
+    def peak_sessions(self, since: float = 0) -> dict[str, int]:
+        """The most at once, by the name of the switch."""
+        sessions = self._journal.records('session', since=since)
+        return vlans.peak_sessions(sessions)
+
     def reset(self) -> None:
+        """End every order. The links keep their VLANs."""
+        self._conditions.clear()
         self._flakes.clear()
         self._orders.clear()
         self._add(
@@ -115,6 +201,30 @@ class Switch:
         self._orders.add(
             {'verb': verb, 'keys': _keys(target), 'network': network} | more
         )
+
+    def _condition(
+        self,
+        kind: conditions.Kind,
+        target: Target,
+        action: conditions.Action | None,
+        times: int | None,
+        seconds: float = 0.0,
+    ) -> contextlib.ExitStack:
+        if action not in (None, *get_args(conditions.Action)):
+            raise ValueError(f'{action!r} is neither plug nor unplug')
+        order = dataclasses.asdict(
+            conditions.Condition(
+                uuid.uuid4().hex, kind, _keys(target), action, times, seconds
+            )
+        )
+        self._conditions.add(order)
+        undo = contextlib.ExitStack()
+        undo.callback(self._conditions.remove, order)
+        return undo
+
+
+def _links(target: Cabled | str) -> Sequence[str]:
+    return [target] if isinstance(target, str) else target.links
 
 
 def _keys(target: Target) -> list[str] | None:

@@ -1,4 +1,10 @@
-"""The simulated switch: an ML2 driver that finishes its work later."""
+"""The simulated switch: an ML2 driver that can finish its work later.
+
+Like networking-generic-switch, it visits the switch of each link inside the
+request, and stops at the first that fails. A plug sets the VLAN there and
+then, unless the switch was told to take its time or to fail. An unplug resets
+the links of the port's old profile, whoever has them now.
+"""
 
 import dataclasses
 import logging
@@ -15,6 +21,7 @@ from neutron_lib.plugins.ml2 import api
 from ironic_neutron_sync.lab.hardware import flakes
 from ironic_neutron_sync.lab.hardware import switch
 from ironic_neutron_sync.lab.in_neutron import database_lock
+from ironic_neutron_sync.lab.in_neutron import sessions
 from ironic_neutron_sync.lab.services import control
 from ironic_neutron_sync.lab.services import site
 
@@ -32,6 +39,8 @@ class _Job:
     flake: flakes.Kind | None
     since: float = dataclasses.field(default_factory=time.monotonic)
     building: bool = False
+    #: The request has set the VLANs, and only the report is left.
+    plugged: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +62,10 @@ class SwitchDriver(api.MechanismDriver):
         self._rolls: dict[str, _Roll] = {}
         # Bound ports that nothing will finish until they are updated.
         self._abandoned: set[str] = set()
+        # A token for each port's present binding. It shows whether the port
+        # was unbound while a request for it was at the switch.
+        self._bindings: dict[str, object] = {}
+        self._switches = sessions.switches()
         self._news = threading.Event()
         threading.Thread(target=self._work, daemon=True).start()
 
@@ -78,24 +91,34 @@ class SwitchDriver(api.MechanismDriver):
         port, network = context.current, context.network.current['name']
         if not _wired(port):
             self._forget(port['id'])
+            if _bound(context.original) and not _bound(port):
+                self._unplug(context.original)
         elif not _wired(context.original):
             roll = self._rolls.pop(port['id'], None)
             self._begin(port, network, roll.flake if roll else None)
-        elif port['id'] in self._abandoned:
+        elif port['id'] in self._abandoned and port['status'] != 'ACTIVE':
             self._begin(port, network, self._roll(port, network))
 
     def delete_port_postcommit(self, context: Any) -> None:
         self._forget(context.current['id'])
         self._rolls.pop(context.current['id'], None)
+        if _bound(context.current):
+            self._unplug(context.current)
 
     def resume(self) -> None:
         """Take up the bindings that a restart of Neutron interrupted."""
         plugin = directory.get_plugin()
         admin = neutron_context.get_admin_context()
         for port in plugin.get_ports(admin, {'status': ['DOWN', 'BUILD']}):
-            if _wired(port):
-                network = plugin.get_network(admin, port['network_id'])
-                self._begin(port, network['name'], None)
+            if not _wired(port):
+                continue
+            links = switch.links_of(port)
+            if any(self._switches.away(link, port['id']) for link in links):
+                self._abandoned.add(port['id'])
+                continue
+            network = plugin.get_network(admin, port['network_id'])['name']
+            behaviour = self._decide(port, network)
+            self._queue(_Job(dict(port), network, behaviour, None))
 
     def _decide(self, port: Any, network: str) -> switch.Behaviour:
         return switch.decide(self._orders.read(), port, network)
@@ -106,19 +129,39 @@ class SwitchDriver(api.MechanismDriver):
     def _forget(self, port: str) -> None:
         self._jobs.pop(port, None)
         self._abandoned.discard(port)
+        self._bindings.pop(port, None)
 
     def _begin(
         self, port: Any, network: str, flake: flakes.Kind | None
     ) -> None:
-        self._forget(port['id'])
+        self._jobs.pop(port['id'], None)
+        binding = self._bindings.setdefault(port['id'], object())
+        # Until the sessions have ended well, any update is another attempt.
+        self._abandoned.add(port['id'])
         # It is too late to refuse a port that is already bound.
         if flake in ('raise', 'refuse'):
             # The rest is Neutron's doing: it deletes a port being created,
             # answers 500 to a new binding, and only logs a later failure.
-            self._abandoned.add(port['id'])
             raise ConnectionError('The switch failed as asked')
         job = _Job(dict(port), network, self._decide(port, network), flake)
-        self._jobs[port['id']] = job
+        job.plugged = job.behaviour == switch.Behaviour() and flake != 'error'
+        for link in switch.links_of(port):
+            with self._switches.session(link, 'plug', port['id']):
+                if job.plugged:
+                    self._switches.set_vlan(link, network, port['id'])
+        if self._bindings.get(port['id']) is binding:
+            self._queue(job)
+
+    def _unplug(self, port: Any) -> None:
+        """Neutron only logs a failure here, and answers as if all was well."""
+        for link in switch.links_of(port):
+            with self._switches.session(link, 'unplug', port['id']):
+                self._switches.set_vlan(link, None, port['id'])
+
+    def _queue(self, job: _Job) -> None:
+        job.since = time.monotonic()
+        self._abandoned.discard(job.port['id'])
+        self._jobs[job.port['id']] = job
         self._orders_seen = []
         self._news.set()
 
@@ -159,6 +202,9 @@ class SwitchDriver(api.MechanismDriver):
                 return
             if status != 'BUILD':
                 self._jobs.pop(port, None)
+            if status == 'ACTIVE' and not job.plugged:
+                for link in switch.links_of(job.port):
+                    self._switches.set_vlan(link, job.network, port)
             admin = neutron_context.get_admin_context()
             if status == 'ACTIVE' and job.flake == 'lose':
                 self._abandoned.add(port)
@@ -170,7 +216,9 @@ class SwitchDriver(api.MechanismDriver):
                 directory.get_plugin().update_port_status(admin, port, status)
 
 
+def _bound(port: Any) -> bool:
+    return bool(port['binding:vif_type'] == _VIF_TYPE)
+
+
 def _wired(port: Any) -> bool:
-    return bool(
-        port['binding:vif_type'] == _VIF_TYPE and port['admin_state_up']
-    )
+    return bool(_bound(port) and port['admin_state_up'])

@@ -1,19 +1,24 @@
-"""networking-generic-switch's fake device, with failures on order."""
+"""networking-generic-switch's fake device, with VLANs and failures."""
 
 import collections
+import functools
 import re
 import time
 from typing import Any
 
 from networking_generic_switch.devices.netmiko_devices import fake
+from neutron_lib import context as neutron_context
+from neutron_lib.plugins import directory
 
 from ironic_neutron_sync.lab import journal
+from ironic_neutron_sync.lab.hardware import conditions
 from ironic_neutron_sync.lab.hardware import generic_devices
 from ironic_neutron_sync.lab.in_neutron import database_lock
+from ironic_neutron_sync.lab.in_neutron import sessions
 from ironic_neutron_sync.lab.services import control
 from ironic_neutron_sync.lab.services import site
 
-_COMMAND = re.compile(r'(plug|delete) port (\S+)')
+_COMMAND = re.compile(r'(plug|delete) port (\S+)(?: to network (\d+))?')
 
 
 class Device(fake.Fake):
@@ -26,10 +31,17 @@ class Device(fake.Fake):
 
     def send_config_set(self, net_connect: Any, cmd_set: list[str]) -> Any:
         """Fail where netmiko would, so that the driver does the rest."""
-        if command := _COMMAND.match(cmd_set[-1]):
-            action = 'plug' if command[1] == 'plug' else 'unplug'
-            self._attempt(f'{self.device_name} {command[2]}', action)
-        return super().send_config_set(net_connect, cmd_set)
+        command = _COMMAND.match(cmd_set[-1])
+        if not command:
+            return super().send_config_set(net_connect, cmd_set)
+        link, vlan = f'{self.device_name} {command[2]}', command[3]
+        action: conditions.Action = 'plug' if vlan else 'unplug'
+        with sessions.switches().session(link, action):
+            self._attempt(link, action)
+            output = super().send_config_set(net_connect, cmd_set)
+            network = _network_name(int(vlan)) if vlan else None
+            sessions.switches().set_vlan(link, network)
+        return output
 
     def _attempt(self, link: str, action: str) -> None:
         earlier = self._attempts[link, action]
@@ -46,3 +58,13 @@ class Device(fake.Fake):
 
     def _stalled(self, link: str) -> bool:
         return any(link in links for links in self._stalls.read())
+
+
+@functools.cache
+def _network_name(vlan: int) -> str:
+    """Kept for good, as no lab deletes a network and uses its VLAN again."""
+    (network,) = directory.get_plugin().get_networks(
+        neutron_context.get_admin_context(),
+        {'provider:segmentation_id': [vlan]},
+    )
+    return str(network['name'])
