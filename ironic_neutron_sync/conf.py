@@ -97,9 +97,10 @@ OPTS = [
     cfg.Opt(
         'timeout',
         type=_TIMEOUT,
-        default=600,
+        default=1000,
         mutable=True,
-        help='Seconds for one whole wait. Keep it below '
+        help='Seconds for one whole wait, with its look-ups and requests. '
+        'Stock Ironic waits 990 for a port. Keep it below '
         '``deploy_callback_timeout``, ``clean_callback_timeout`` and '
         '``inspect_wait_timeout`` in ``[conductor]``. A node overrides this '
         'with ``driver_info/neutron_sync_timeout``.',
@@ -149,8 +150,8 @@ OPTS = [
         help="How many of one node's ports are created, bound, unbound or "
         'deleted at a time. Mechanism drivers that configure the switch '
         'inside the request then work in parallel; 1 takes one port after '
-        'the other. Ports on the same switch are always unbound and deleted '
-        'one after the other.',
+        'the other. Ports on the same switch are always taken one after the '
+        'other.',
     ),
     cfg.BoolOpt(
         'wait_for_subports',

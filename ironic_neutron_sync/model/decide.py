@@ -9,8 +9,8 @@ A Hold is saved in the node's record, and passes through these stages::
 binding
     Saved before the first request to Neutron. Boot ports have no id yet.
 bound
-    The requests have returned, and the deadline runs from here. The node is
-    locked: either the hook is waiting in place, or it has left the wait to
+    The requests have returned. The deadline runs from before them. The node
+    is locked: either the hook is waiting in place, or it has left the wait to
     the operation's *threshold*, which is a gate or the final power-on. Any
     other power-on that the operation attempts meanwhile waits in place.
 parked
@@ -38,6 +38,7 @@ While a Hold is bound or parked, ``decide`` says what follows. Its rules:
 7. Until the deadline, what a request may cure is mended, on a fresh read too.
    After a rebind, only later reads count. A boot port is not bound again while
    the node can do without it, since stock Ironic would not be held up by it.
+   Where the policy forbids the unbind, a rebind is only an update.
 
    =============================== ============= =============================
    Seen                            Remedy        When
@@ -66,6 +67,7 @@ import zlib
 
 from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import seen as seeing
@@ -143,12 +145,27 @@ def decide(
     if seen is None:
         return Wait()
     decision = _on_read(hold, seen)
-    times = [seen.read.answered]
+    times = [seen.read.answered - _age(seen.read)]
     if seen.evidence and isinstance(decision, Proceed) and _on_ovn(hold, seen):
         times.append(seen.evidence.answered)
     # A clock that was set back makes a read look younger than it is.
     fresh = all(time <= now < time + seeing.FRESH for time in times)
     return decision if fresh or isinstance(decision, Wait) else Wait(now)
+
+
+def _age(read: seeing.Read) -> datetime.timedelta:
+    """How old the Hold's oldest port was when the read ended.
+
+    Ports are read last, so other resources count only in a Hold with no port.
+    Otherwise a slow Neutron could never give it a fresh read.
+    """
+    ages: dict[bool, list[float]] = {True: [], False: []}
+    for port in read.ports:
+        if port.observation:
+            is_port = port.expectation.kind is kinds.Kind.PORT
+            ages[is_port].append(port.observation.age)
+    oldest = max(ages[True], default=min(ages[False], default=0.0))
+    return datetime.timedelta(seconds=oldest)
 
 
 def _on_read(hold: holds.Hold, seen: seeing.Seen) -> Decision:

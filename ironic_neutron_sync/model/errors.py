@@ -26,6 +26,13 @@ class PortFailed(WaitError):
     """A port, or another resource that is needed, cannot get there."""
 
 
+class OtherNetwork(WaitError):
+    """The ports are ready, but the node is bound to another network too."""
+
+    def _describe(self, subject: str) -> str:
+        return f'{self.detail}.'
+
+
 class WaitTimeout(WaitError):
     """The deadline came, and the last read found ports still pending."""
 

@@ -89,6 +89,31 @@ class Node:
     deploy_interface: str = ''
     deploy_step: str | None = None
 
+    @property
+    def macs(self) -> list[str]:
+        return [nic.mac for nic in self.nics if nic.mac]
+
+    @property
+    def links(self) -> list[Mapping[str, Any]]:
+        return [link for nic in self.nics for link in nic.links]
+
+    @property
+    def hosts(self) -> set[str]:
+        """Each ``binding:host_id`` that Ironic gives the node's ports."""
+        smart = (nic.smart_nic_host for nic in self.nics)
+        return {self.uuid, *(host.lower() for host in smart if host)}
+
+    @property
+    def vifs(self) -> set[str]:
+        """The tenant's ports on record, spelt as Neutron does."""
+        found = (nic.vifs.get(Phase.TENANT) for nic in self.nics)
+        return {vif.lower() for vif in found if vif}
+
+    def links_of(self, port_id: str) -> list[Mapping[str, Any]]:
+        """The links of each NIC that has a port on record."""
+        carriers = (nic for nic in self.nics if port_id in nic.vifs.values())
+        return [link for nic in carriers for link in nic.links]
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Binding:
@@ -144,6 +169,16 @@ def needs(node: Node, phase: Phase) -> tuple[Binding, ...]:
         )
     }
     return _bindings(node, phase, list(carriers.items()))
+
+
+def skipped_vifs(node: Node) -> dict[str, Nic]:
+    """The VIFs that Ironic never binds, as their NIC is in a portgroup."""
+    bound = {binding.port for binding in needs(node, Phase.TENANT)}
+    return {
+        vif: nic
+        for nic in node.nics
+        if (vif := nic.vifs.get(Phase.TENANT)) and vif not in bound
+    }
 
 
 def planned(node: Node, phase: Phase) -> tuple[Binding, ...]:

@@ -180,6 +180,8 @@ class Observation:
     #: For an ACTIVE parent of a trunk, the id and the status of each enabled
     #: subport that is not ACTIVE.
     late_subports: tuple[tuple[str, str], ...] = ()
+    #: Seconds for which the read went on after Neutron had said this.
+    age: float = dataclasses.field(default=0.0, compare=False, repr=False)
 
 
 #: Stands in a read for a resource of a kind that this Neutron does not have.

@@ -1,4 +1,4 @@
-"""A Hold as it is kept in ``driver_internal_info['neutron_sync']``.
+"""What the plugin keeps in ``driver_internal_info``, above all the Hold.
 
 Every later release has to open what this one writes. A reader ignores keys
 that it does not know, so a key that must not be ignored needs either a new
@@ -7,6 +7,7 @@ and add a sample to the tests.
 """
 
 from collections.abc import Iterable, Mapping
+import contextlib
 import dataclasses
 import datetime
 from typing import Any
@@ -15,12 +16,17 @@ from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import proofs
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import tries
 
 KEY = 'neutron_sync'
 VERSION = 2
+#: Present while the node has an instance that the plugin saw deployed.
+DEPLOYED = 'neutron_sync_deployed'
+#: The requests that got no answer, and may yet change a link.
+LATE = 'neutron_sync_late'
 
 _WHERE = f'The wait stored in driver_internal_info/{KEY}'
 _LONGEST = 365 * 86400
@@ -106,6 +112,23 @@ def load(driver_internal_info: _Json) -> holds.Hold:
             f'{_WHERE} is damaged ({explain.plain(repr(exc))}). Repeat the '
             'operation.'
         ) from None
+
+
+def dump_late(requests: Iterable[policy.Late]) -> list[dict[str, Any]]:
+    return [
+        {**dataclasses.asdict(late), 'until': late.until.isoformat()}
+        for late in requests
+    ]
+
+
+def load_late(driver_internal_info: _Json) -> list[policy.Late]:
+    """A damaged list counts as empty, or it would block the node for good."""
+    with contextlib.suppress(KeyError, TypeError, ValueError):
+        return [
+            policy.Late(dict(e['link']), e['network'], _time(e['until']))
+            for e in driver_internal_info[LATE]
+        ]
+    return []
 
 
 def _as_format_2(data: _Json) -> _Json:

@@ -1,33 +1,33 @@
 """Attach a VIF, and on an active node answer only once it is wired."""
 
 from collections.abc import Callable
-import contextlib
 import dataclasses
 import datetime
 import math
 from typing import Any
 
 from ironic.common import exception
-from ironic.common import neutron
 from ironic.common import states
 from oslo_config import cfg
+from oslo_log import log
 
 from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import tenant_text
 from ironic_neutron_sync.model import tries
+from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import tenant_view
 from ironic_neutron_sync.plugin.binding import clearing
-from ironic_neutron_sync.plugin.binding import leftovers
+from ironic_neutron_sync.plugin.binding import door as doors
 from ironic_neutron_sync.plugin.binding import patience
 from ironic_neutron_sync.plugin.binding import removal
 from ironic_neutron_sync.plugin.binding import vifs
-from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 from ironic_neutron_sync.plugin.holds import holding
@@ -35,7 +35,8 @@ from ironic_neutron_sync.plugin.holds import in_place
 from ironic_neutron_sync.plugin.holds import outcome
 from ironic_neutron_sync.plugin.holds import parked
 
-_OSLO_TIMEOUT = 60
+LOG = log.getLogger(__name__)
+
 # For the last read and the unbind, in which a driver may log in to the switch.
 _TIME_TO_UNDO = 15
 
@@ -82,33 +83,24 @@ def _attach(
     stock: Stock,
 ) -> None:
     node, vif = task.node, vif_info['id']
+    door = doors.Door(conductor, task, needs.Phase.TENANT)
     if (
         node.provision_state != states.ACTIVE
         or conductor.settings_for(node).mode is conf.Mode.OFF
     ):
-        with patches.stock_wait_off():
-            stock.attach(task, vif_info)
+        door.stock(lambda: stock.attach(task, vif_info))
         return
-    give_up = conductor.clock.monotonic() + _time_to_answer()
+    allowed = min(conductor.settings_for(node).timeout, _time_to_answer())
     try:
-        clearing.clear(conductor, task, needs.Phase.TENANT)
+        clearing.clear(door)
     except exception.NetworkError as exc:
         raise _refusal(node, str(exc)) from None
     began = conductor.clock.now()
-    tried = _bind(conductor, task, vif_info, stock)
-    left = max(0, give_up - conductor.clock.monotonic())
-    timeout = min(conductor.settings_for(node).timeout, left)
+    tried = _bind(door, vif_info, stock)
+    timeout = max(0, allowed - door.patience.spent)
     result = _wait(conductor, task, vif, tried, began, timeout)
     if isinstance(result, outcome.Failure):
-        if not result.neutron_is_down:
-            _undo(conductor, task, vif, stock, result.port_taken)
-        _reload(task)
-        if vif not in vifs.attached(task):
-            raise _refusal(node, result.text, result.short)
-        left_over = 'It is still attached; detach it once Neutron answers.'
-        raise _refusal(
-            node, f'{result.text} {left_over}', tenant_text.STILL_ATTACHED
-        )
+        raise _undo(conductor, task, vif, stock, result)
 
 
 def _refusal(
@@ -121,17 +113,14 @@ def _refusal(
 
 
 def _bind(
-    conductor: conductors.Conductor,
-    task: protocols.Task,
-    vif_info: dict[str, Any],
-    stock: Stock,
+    door: doors.Door, vif_info: dict[str, Any], stock: Stock
 ) -> tries.Tries:
     """Ironic records the VIF and then binds it; the Hold can redo the bind."""
-    vif, done, clock = vif_info['id'], tries.Tries(), conductor.clock
+    task, clock = door.task, door.conductor.clock
+    vif, done = vif_info['id'], tries.Tries()
     attached_before = vif in vifs.attached(task)
     try:
-        with patches.stock_wait_off():
-            stock.attach(task, vif_info)
+        door.stock(lambda: stock.attach(task, vif_info))
     except Exception as exc:
         if (failure := seams.neutron_failure(exc)) is None:
             raise
@@ -187,20 +176,54 @@ def _undo(
     task: protocols.Task,
     vif: str,
     stock: Stock,
-    known_taken: bool,
-) -> None:
-    if known_taken or leftovers.bound_elsewhere(conductor, task, vif):
-        # Ironic's detach would cut that other server off.
-        return removal.strike_off(task, [vif])
+    failure: outcome.Failure,
+) -> Exception:
+    """Detach a VIF that could not be wired, and return the error to raise."""
+    node = task.node
+    door = doors.Door(conductor, task, needs.Phase.TENANT, attaching=[vif])
+    try:
+        if failure.port_taken:
+            removal.strike_off(task, [vif])
+        elif not failure.neutron_is_down:
+            _detach(door, vif, stock)
+    except doors.NotSent as exc:
+        if exc.rule is policy.Rule.OTHER_HOST:
+            removal.strike_off(task, [vif])
+        else:
+            # HTTP 500, as from stock. After a 400 Nova would unbind the port.
+            return tenant_view.error(
+                exception.NetworkError,
+                node,
+                f'{failure.text} It is still attached, as {exc.reason}, which '
+                'a detach would reset.',
+                tenant_text.STILL_ATTACHED,
+            )
+    except (client.RequestFailed, exception.NetworkError) as exc:
+        LOG.warning('VIF %s was not detached again: %s', vif, exc)
+    _reload(task)
+    if vif not in vifs.attached(task):
+        return _refusal(node, failure.text, failure.short)
+    left_over = 'It is still attached; detach it once Neutron answers.'
+    # Only where nothing was wired by hand may Nova go on to unbind the port.
+    kind = exception.InvalidParameterValue
+    return tenant_view.error(
+        kind if door.facts.deployed else exception.NetworkError,
+        node,
+        f'{failure.text} {left_over}',
+        tenant_text.STILL_ATTACHED,
+    )
+
+
+def _detach(door: doors.Door, vif: str, stock: Stock) -> None:
+    task = door.task
     carriers = [
         n for n in (*task.ports, *task.portgroups) if nics.vif_of(n) == vif
     ]
-    with contextlib.suppress(exception.NetworkError):
-        # Ironic forgets a VIF before it unbinds it, and a VIF that cannot be
-        # unbound must stay on record.
-        neutron.unbind_neutron_port(vif, context=task.context)
-        for _ in carriers:
-            stock.detach(task, vif)
+    # Ironic forgets a VIF before it unbinds it, and a VIF that cannot be
+    # unbound must stay on record.
+    door.release(vif)
+    for _ in carriers:
+        door.stock(lambda: stock.detach(task, vif))
 
 
 def _time_to_answer() -> float:
@@ -209,7 +232,7 @@ def _time_to_answer() -> float:
     if cfg.CONF.rpc_transport == 'json-rpc':
         timeout = cfg.CONF.json_rpc.timeout
     elif cfg.CONF.rpc_transport == 'oslo':
-        timeout = getattr(cfg.CONF, 'rpc_response_timeout', _OSLO_TIMEOUT)
+        timeout = seams.rpc_response_timeout()
     if not timeout:
         return math.inf
     return float(max(timeout / 2, timeout - _TIME_TO_UNDO))

@@ -19,6 +19,7 @@ from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import summary
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin import telemetry
+from ironic_neutron_sync.plugin import workers
 from ironic_neutron_sync.plugin import workqueue
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
@@ -30,7 +31,8 @@ LOG = log.getLogger(__name__)
 
 # Unless [neutron]timeout is set. A driver may work on the switch in a write.
 _READ_TIMEOUT = 30.0
-_WRITE_TIMEOUT = 600.0
+#: A write that got no answer is also taken to be over after this long.
+LONGEST_WRITE = 600.0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -51,6 +53,7 @@ class Conductor:
     def __init__(self, clock: clocks.Clock, queue: workqueue.Queue) -> None:
         self.clock = clock
         self.queue = queue
+        self.workers = workers.Quota()
         self.hint = telemetry.EventHint()
         #: Guards ``watches``, and whatever is made on first use.
         self.lock = threading.RLock()
@@ -119,7 +122,7 @@ class Conductor:
         return self.neutron(cfg.CONF.neutron.timeout or _READ_TIMEOUT)
 
     def neutron_for_writes(self) -> client.Client:
-        return self.neutron(cfg.CONF.neutron.timeout or _WRITE_TIMEOUT)
+        return self.neutron(cfg.CONF.neutron.timeout or LONGEST_WRITE)
 
     def neutron(self, timeout: float) -> client.Client:
         """A client with Ironic's own credentials, never a user's.

@@ -1,7 +1,6 @@
 """What ``neutron-sync`` and ``flat-sync`` add to their stock parents."""
 
 from collections.abc import Callable, Sequence
-import dataclasses
 import types
 from typing import Any, ClassVar, TypeVar
 
@@ -11,7 +10,9 @@ from ironic.drivers import base
 from oslo_config import cfg
 
 from ironic_neutron_sync import conf
+from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.plugin import attach
 from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
@@ -21,6 +22,7 @@ from ironic_neutron_sync.plugin import tenant_view
 from ironic_neutron_sync.plugin.binding import boot_ports
 from ironic_neutron_sync.plugin.binding import clearing
 from ironic_neutron_sync.plugin.binding import dhcp
+from ironic_neutron_sync.plugin.binding import door as doors
 from ironic_neutron_sync.plugin.binding import leftovers
 from ironic_neutron_sync.plugin.binding import occupancy
 from ironic_neutron_sync.plugin.binding import patience as patiences
@@ -61,7 +63,8 @@ class SyncNetwork(base.NetworkInterface):
         seams.verify()
         conductors.current()  # A bad option stops the start-up.
         patches.support_wherever(self.parent, type(self))
-        patches.collect_network_deploy_steps()
+        patches.collect_network_deploy_steps(holds.gate_of)
+        patches.make_port_updates_divertible()
         patches.make_stock_wait_optional()
         patches.review_dhcp_updates(_review_dhcp)
         patches.intercept_power_ons(_withhold_power, _powered_on)
@@ -122,12 +125,10 @@ class SyncNetwork(base.NetworkInterface):
         return threshold.gate(conductors.current(), task, needs.Phase.TENANT)
 
     def remove_cleaning_network(self, task: _Task) -> None:
-        stock = super().remove_cleaning_network
-        self._remove_ports(task, needs.Phase.CLEANING, stock)
+        self._remove_ports(task, needs.Phase.CLEANING)
 
     def remove_inspection_network(self, task: _Task) -> None:
-        stock = super().remove_inspection_network
-        self._remove_ports(task, needs.Phase.INSPECTION, stock)
+        self._remove_ports(task, needs.Phase.INSPECTION)
 
     def configure_tenant_networks(self, task: _Task) -> None:
         stock = super().configure_tenant_networks
@@ -151,8 +152,22 @@ class SyncNetwork(base.NetworkInterface):
     @tenant_view.guarded
     def vif_detach(self, task: _Task, vif_id: str) -> None:
         attach.refuse_while_parked(task)
-        super().vif_detach(task, vif_id)
-        leftovers.check(conductors.current(), task, [vif_id])
+        door, stock = _door(task, needs.Phase.TENANT), super().vif_detach
+        door.stock(lambda: stock(task, vif_id), tear_down=True)
+        leftovers.check(door.conductor, task, [vif_id])
+
+    def port_changed(self, task: _Task, port_obj: protocols.Port) -> None:
+        door, stock = _door(task, needs.Phase.TENANT), super().port_changed
+        door.stock(lambda: stock(task, port_obj))
+
+    def portgroup_changed(
+        self, task: _Task, portgroup_obj: protocols.Nic
+    ) -> None:
+        door, stock = (
+            _door(task, needs.Phase.TENANT),
+            super().portgroup_changed,
+        )
+        door.stock(lambda: stock(task, portgroup_obj))
 
     def bind_vif(self, task: _Task, vif: str) -> None:
         """One try at Ironic's own binding of one VIF."""
@@ -167,32 +182,32 @@ class SyncNetwork(base.NetworkInterface):
         stock: _Stock,
         clean_up: bool = False,
     ) -> None:
-        conductor = conductors.current()
-        settings = conductor.settings_for(task.node)
-        timeout = settings.timeout
-        waited_for = settings.mode is not conf.Mode.OFF
+        door = _door(task, phase)
+        conductor, node = door.conductor, door.facts.node
+        waited_for = (
+            conductor.settings_for(task.node).mode is not conf.Mode.OFF
+        )
         if not waited_for and task.node.network_interface == 'neutron':
             # Only its deploy's gates keep it from stock's interface, and wait.
             record.forget(task.node)
-            stock(task)
+            door.stock(lambda: stock(task), waits=True)
             return
-        if clean_up:
-            timeout = min(timeout, holding.CLEAN_UP_TIMEOUT)
-        wanted = needs.needs(nics.describe(task), phase)
-        with holding.binding(conductor, task, phase, wanted, timeout) as hold:
-            if clean_up:
-                hold = dataclasses.replace(hold, retries=None)
-            clearing.clear(conductor, task, phase)
-            tried = vifs.bind(
-                conductor, task, stock, self.binds_members, waited_for
-            )
+        running = door.facts.occupancy is policy.Occupancy.RUNNING
+        vifs.check_none_is_skipped(door)
+        with holding.binding(door, needs.needs(node, phase)) as hold:
+            clearing.clear(door, must_bind=running)
+            # A clean-up is to bring the server back, not to prove its wiring.
+            if waited_for and not clean_up:
+                vifs.drop_old_bindings(door)
+            tried = vifs.bind(door, stock, self.binds_members, waited_for)
         holding.bound(conductor, task, hold, tried)
 
     @tenant_view.guarded
     def _unbind_vifs(self, task: _Task, stock: _Stock) -> None:
         record.forget(task.node)
-        removal.unbind_vifs(conductors.current(), task, stock)
-        leftovers.check(conductors.current(), task, vifs.attached(task))
+        door = _door(task, needs.Phase.TENANT)
+        vifs.unbind(door, stock)
+        leftovers.check(door.conductor, task, vifs.attached(task))
 
     @tenant_view.guarded
     def _add_ports(
@@ -201,25 +216,31 @@ class SyncNetwork(base.NetworkInterface):
         phase: needs.Phase,
         security_groups: Sequence[str] = (),
     ) -> dict[str, str]:
-        conductor = conductors.current()
-        lookup = getattr(self, f'get_{phase}_network_uuid')
-        network = _patiently(f'Looking the {phase} network up', lookup, task)
+        door = _door(task, phase)
+        if phase is needs.Phase.PROVISIONING:
+            vifs.check_none_is_skipped(door)  # Before the disk is written.
+        network = self._network(door)
         plan = boot_ports.plan(task, phase, network, list(security_groups))
         wanted = needs.planned(nics.describe(task, plan.usable), phase)
-        with holding.binding(conductor, task, phase, wanted) as hold:
-            created = boot_ports.create(conductor, task, plan)
-        holding.bound(conductor, task, hold, created.tried, created)
+        with holding.binding(door, wanted) as hold:
+            created = boot_ports.create(door, plan)
+        holding.bound(door.conductor, task, hold, created.tried, created)
         return created.vifs
 
     @tenant_view.guarded
-    def _remove_ports(
-        self, task: _Task, phase: needs.Phase, stock: _Stock
-    ) -> None:
+    def _remove_ports(self, task: _Task, phase: needs.Phase) -> None:
         record.forget(task.node)
-        port_ids = removal.recorded(task, phase)
-        removal.delete_ahead(conductors.current(), task, port_ids)
-        _patiently(f'Deleting the {phase} ports', stock, task)
-        leftovers.delete(conductors.current(), task, port_ids)
+        door = _door(task, phase)
+        removal.remove(door, self._network(door))
+
+    def _network(self, door: doors.Door) -> str:
+        lookup = getattr(self, f'get_{door.phase}_network_uuid')
+        what = f'Looking the {door.phase} network up'
+        return str(door.patience.call(what, lambda: lookup(door.task)))
+
+
+def _door(task: _Task, phase: needs.Phase) -> doors.Door:
+    return doors.Door(conductors.current(), task, phase)
 
 
 def _patiently(what: str, stock: Callable[[_Task], _T], task: _Task) -> _T:

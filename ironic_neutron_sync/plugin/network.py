@@ -48,16 +48,13 @@ class NeutronSyncNetwork(hooks.SyncNetwork, neutron.NeutronNetwork):
 
     def remove_provisioning_network(self, task: _Task) -> None:
         threshold.before_the_switch(task)
-        stock = super().remove_provisioning_network
-        self._remove_ports(task, _Phase.PROVISIONING, stock)
+        self._remove_ports(task, _Phase.PROVISIONING)
 
     def remove_rescuing_network(self, task: _Task) -> None:
-        stock = super().remove_rescuing_network
-        self._remove_ports(task, _Phase.RESCUING, stock)
+        self._remove_ports(task, _Phase.RESCUING)
 
     def remove_servicing_network(self, task: _Task) -> None:
-        stock = super().remove_servicing_network
-        self._remove_ports(task, _Phase.SERVICING, stock)
+        self._remove_ports(task, _Phase.SERVICING)
 
     def _add(self, task: _Task, phase: _Phase) -> _Vifs:
         groups = cfg.CONF.neutron[f'{phase}_network_security_groups']

@@ -1,13 +1,17 @@
 """Describe a task's node and NICs in the terms of ``needs``."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ironic.common import neutron
+from ironic.common import states
 from ironic.drivers.modules.network import flat
 
 from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.compat import seams
 
 
 def describe(
@@ -30,6 +34,18 @@ def describe(
         deploy_interface=node.get_interface('deploy'),
         deploy_step=(node.deploy_step or {}).get('step') if listed else None,
     )
+
+
+def claims(node_uuid: str, wanted: Sequence[links.Link]) -> list[policy.Claim]:
+    """The NICs of other nodes that may name one of these links."""
+    names = set(filter(None, map(links.port, wanted)))
+    return [
+        policy.Claim(
+            uuid, link, policy.in_use(state, power == states.POWER_OFF)
+        )
+        for link, uuid, state, power in seams.nics_naming(names)
+        if uuid != node_uuid
+    ]
 
 
 def vif_of(nic: protocols.Nic) -> str | None:

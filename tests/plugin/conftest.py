@@ -152,7 +152,7 @@ def world(ironic_options, database, monkeypatch):
         (conductor, 'current', lambda: world.current.plugin),
         (conductor_utils, 'node_wait_for_power_state', await_power),
         (ipmitool, '_exec_ipmitool', world.ipmitool),
-        (requests.Session, 'send', lambda _, sent, **__: world.send(sent)),
+        (requests.Session, 'send', lambda _, *a, **k: world.send(*a, **k)),
         (rpc, 'GLOBAL_MANAGER', None),
         # With SQLite, Ironic takes no conductor for dead.
         (utils, 'USING_SQLITE', False),
@@ -161,4 +161,5 @@ def world(ironic_options, database, monkeypatch):
     ):
         monkeypatch.setattr(owner, name, value)
     world.start()
-    return world
+    yield world
+    assert world.bypasses == [], 'a write did not pass the door'

@@ -1,5 +1,8 @@
 """Ironic's [neutron] options reach the plugin's client."""
 
+import subprocess
+import sys
+
 import pytest
 import requests
 
@@ -49,3 +52,17 @@ def test_all_but_a_post_is_retried_as_configured(
     with pytest.raises(client.RequestFailed):
         plugin.neutron(30).request(method, '/ports', json={})
     assert len(world.neutron.requests) == tries
+
+
+def test_rpc_response_timeout_counts_in_a_process_with_no_rpc_client(tmp_path):
+    path = tmp_path / 'ironic.conf'
+    path.write_text('[DEFAULT]\nrpc_response_timeout = 300\n')
+    script = f"""
+import ironic.command
+from oslo_config import cfg
+from ironic_neutron_sync.plugin import attach
+cfg.CONF([], default_config_files=[{str(path)!r}])
+print(attach._time_to_answer())
+"""
+    command = [sys.executable, '-c', script]
+    assert subprocess.check_output(command, text=True).strip() == '285.0'

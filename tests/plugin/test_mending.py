@@ -135,13 +135,14 @@ def test_a_port_that_neutron_lost_track_of_is_nudged(world, op):
     assert node.notes.count('Sending an empty update') == 2
 
 
-def test_a_nudge_costs_no_read_beside_the_polls(world):
+def test_a_nudge_costs_one_read_beside_the_polls(world):
     node = ops.MANUAL.park(world)
     world.run(0.5)
     world.neutron.requests.clear()
     world.run(40)
     assert node.notes.count('Sending an empty update') == 1
-    assert world.neutron.requests.count(('GET', 'ports')) == 40
+    # The door's, of the links that the update may reach.
+    assert world.neutron.requests.count(('GET', 'ports')) == 40 + 1
 
 
 def test_a_nudge_gives_way_to_a_node_that_is_ready(world, override):
@@ -191,16 +192,20 @@ def test_a_crash_between_the_unbind_and_the_bind_is_mended(
     assert op.boots(node) == [['ACTIVE']]
 
 
-@pytest.mark.parametrize('lost_at', [1, 2], ids=['unbind', 'bind'])
+@pytest.mark.parametrize(
+    ('lost_at', 'status'), [(1, None), (2, 504)], ids=['unbind', 'bind']
+)
 @pytest.mark.parametrize('after', [False, True], ids=['dropped', 'done'])
-def test_an_unanswered_repair_uses_up_no_retry(world, lost_at, after):
+def test_an_unanswered_repair_uses_up_no_retry(world, lost_at, status, after):
     info = {'neutron_sync_bind_retries': 1}
     node = flaky(world, ops.MANUAL, ['error'], driver_info=info)
 
     def lose(method, _):
         if world.neutron.requests.count(('PUT', 'ports')) == lost_at:
             world.neutron.on_request = lambda *_: None
-            world.neutron.faults.append(neutron.Fault('PUT', 504, after=after))
+            world.neutron.faults.append(
+                neutron.Fault('PUT', status, after=after)
+            )
 
     world.neutron.on_request = lose
     world.run(5)

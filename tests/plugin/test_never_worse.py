@@ -1,6 +1,8 @@
 """What stock gets through, we do: no later, and with no more BMC commands.
 
-Each row runs on stock and on ours. For another fault or option, add a row.
+Each row runs on stock and on ours, at our default options, and the switch
+tells whether the node booted on its network.
+For another fault or option, add a row.
 """
 
 from collections.abc import Callable
@@ -28,6 +30,8 @@ class Row:
     #: Why ours has to fail, and why it has to boot later.
     rule: str = ''
     later: str = ''
+    #: The switch has the node on its network when it boots.
+    wired: bool = True
 
 
 def switch(fate):
@@ -57,6 +61,20 @@ def second_nic_times_out(world, node, op):
     )
 
 
+def one_session(world, node, op):
+    world.switches.one_session = True
+
+
+def slow_in_the_request(world, node, op):
+    world.switches.plugs, world.switches.unplugs = [45] * 9, [45] * 9
+
+
+def away_for_the_unplug(world, node, op):
+    world.neutron.on_request = lambda method, _: setattr(
+        world.switches, 'away', method == 'DELETE'
+    )
+
+
 def few_addresses(world, node, op):
     world.neutron.free_addresses = 2
 
@@ -79,6 +97,7 @@ ALONE = 'and to no other'
 CONNECT_RETRIES = (('neutron', 'connect_retries', 3),)
 STATUS_RETRIES = (('neutron', 'status_code_retries', 2),)
 LENIENT = {'driver_info': {'fail_on_binding_failure': False}}
+FOUR_NICS = {'nics': ({},) * 4}
 CLEAN, DEPLOY = ops.MANUAL, ops.TENANT
 ROWS = [
     *(Row(f'healthy {op.name}', op) for op in ops.ALL),
@@ -87,6 +106,12 @@ ROWS = [
         for op in (CLEAN, DEPLOY)
     ),
     Row('very slow switch', CLEAN, switch(150)),
+    Row('a port that takes 700 s', CLEAN, switch(700)),
+    *(
+        Row(f'{trouble.__name__}, {op.name}', op, trouble, fields=FOUR_NICS)
+        for trouble in (one_session, slow_in_the_request, away_for_the_unplug)
+        for op in (CLEAN, DEPLOY)
+    ),
     Row('outage between two looks', CLEAN, outage_while_waiting),
     Row('dropped create', CLEAN, fault('POST', None), CONNECT_RETRIES),
     Row(
@@ -131,7 +156,13 @@ ROWS = [
         fields={'nics': ({}, {})},
     ),
     Row('few addresses', CLEAN, few_addresses, fields={'nics': ({}, {})}),
-    Row('told not to wait', CLEAN, switch('binding_failed'), fields=LENIENT),
+    Row(
+        'told not to wait',
+        CLEAN,
+        switch('binding_failed'),
+        fields=LENIENT,
+        wired=False,
+    ),
     Row(
         'a pause after ACTIVE',
         CLEAN,
@@ -166,12 +197,15 @@ def attempt(world, row, interface):
     world.neutron.faults.clear()
     if node.state != row.op.booted:
         return None
-    return node.machine.boots[-1].at - started, len(node.machine.ipmi_commands)
+    boot = node.machine.boots[-1]
+    # On ``flat`` the operator has wired the links, and Neutron sets none.
+    if row.stock != 'flat' and row.wired:
+        assert row.op.network in boot.vlans
+    return boot.at - started, len(node.machine.ipmi_commands)
 
 
 @pytest.mark.parametrize('row', ROWS, ids=lambda row: row.name)
 def test_we_get_through_what_stock_does(world, override, row):
-    override('neutron_sync', 'bind_concurrency', 1)
     for option in row.options:
         override(*option)
     theirs = attempt(world, row, row.stock)

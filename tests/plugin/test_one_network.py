@@ -5,6 +5,7 @@ import itertools
 from ironic import objects
 import pytest
 
+from ironic_neutron_sync.model import ports
 from tests.plugin import operations as ops
 from tests.plugin.world import neutron
 from tests.plugin.world import world as worlds
@@ -13,7 +14,7 @@ OTHER_LINK = {**worlds.LINK, 'port_id': 'Ethernet2'}
 
 
 def bind_by_hand(world, node, network='tenant', nic=0, **fields):
-    link = (worlds.LINK, OTHER_LINK)[nic]
+    link = node.machine.links[nic]
     port = {
         'network_id': neutron.NETWORKS[network],
         'mac_address': node.macs[nic],
@@ -46,7 +47,8 @@ def deployed(world, op=ops.RAMDISK):
 def test_what_is_left_on_a_vacant_node_is_cleared_before_the_bind(world, op):
     node = op.enroll(world)
     vif = bind_by_hand(world, node, 'rescuing')
-    port = boot_port(world, node, device_id='an-earlier-instance')
+    signed = {'description': ports.signature(node.uuid)}
+    port = boot_port(world, node, device_id='an-earlier-instance', **signed)
     seen_at_bind = []
     attempt = world.neutron._attempt
 

@@ -232,15 +232,16 @@ def test_rescue_and_unrescue_are_held(world):
     assert 'gateway-1 is behind' in node.record.last_error
 
 
-def test_the_clean_up_of_a_servicing_is_not_held_up(world):
+def test_the_clean_up_of_a_servicing_waits_for_the_proof(world):
     once = {'driver_info': {'neutron_sync_bind_retries': 0}}
     node = start(world, ops.RAMDISK, ovn.PROVEN, **once)
     world.run(1)
     world.ovn.findings['tenant'] = ovn.LATE
     world.neutron.switch['servicing'] = 'binding_failed'
+    world.clock.later(25, lambda: world.ovn.findings.update(tenant=ovn.PROVEN))
     node.call('do_node_service', [{'interface': 'deploy', 'step': 'any'}])
-    assert 10 < world.clock.seconds < 15
-    assert len(node.boots) == 1
+    assert (node.state, len(node.boots)) == ('service failed', 2)
+    assert node.machine.boots[-1].at >= 26
 
 
 def test_a_reboot_between_steps_needs_no_new_proof(world):

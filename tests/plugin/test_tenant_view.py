@@ -166,14 +166,14 @@ def test_a_failed_detach(world, active):
     world.neutron.down = True
     error = refusal(active.call, 'vif_detach', vif_of(active))
     assert str(error) == 'Networking is unavailable; try again later'
-    assert 'Unable to clear binding profile' in active.notes
+    assert 'was not updated: HTTP 503' in active.notes
 
 
 def test_a_failed_undeploy_has_no_tenant_left_to_read_it(world, active):
     world.neutron.down = True
     active.undeploy()
     assert active.record.instance_uuid is None
-    assert 'Unable to clear binding profile' in active.record.last_error
+    assert 'was not updated: HTTP 503' in active.record.last_error
 
 
 def test_a_bad_setting_is_told_to_the_operator_who_validates(world):

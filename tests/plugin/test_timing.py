@@ -4,7 +4,6 @@ import collections
 import time
 import types
 
-from ironic import objects
 from ironic.common import pxe_utils
 import pytest
 
@@ -97,10 +96,9 @@ def test_a_hold_that_is_switched_off_is_an_outcome(world, override):
     assert entries(node)[0].outcome == 'interrupted'
 
 
-def test_a_resume_names_the_switch_without_loading_nics(world, monkeypatch):
+def test_a_resume_names_the_switch(world):
     node = ops.PROVISIONING.park(world)
     world.restart()
-    monkeypatch.setattr(objects.Port, 'list_by_node_id', None)
     world.neutron.release()
     world.run(15)
     assert ops.PROVISIONING.boots(node) == [['ACTIVE']]

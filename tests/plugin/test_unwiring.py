@@ -5,9 +5,11 @@ import threading
 from ironic import objects
 import pytest
 
+from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.plugin import nics as plugin_nics
+from ironic_neutron_sync.plugin.binding import door
 from ironic_neutron_sync.plugin.binding import removal
-from ironic_neutron_sync.plugin.binding import switches
 from tests.plugin import operations as ops
 from tests.plugin.world import neutron
 
@@ -82,38 +84,48 @@ def test_the_same_holds_after_a_failed_wait(world, nics, at_once):
     assert (len(threads), len(set(threads))) == (len(nics), at_once)
 
 
-@pytest.mark.parametrize(('hung', 'timeout'), [(False, 600), (True, 30)])
-def test_a_slow_switch_is_waited_for_and_a_hung_neutron_is_not(
-    world, monkeypatch, hung, timeout
-):
-    node = ops.MANUAL.park(world, nics=THREE[:1] * 2)
-    plugin, used = world.current.plugin, []
-    timeouts = {plugin.neutron_for_writes(): 600, plugin.neutron(30.0): 30}
-    monkeypatch.setattr(removal, 'delete', lambda api, _: used.append(api))
-    if hung:
-        world.neutron.faults.append(neutron.Fault('GET', None, times=99))
+def discard(world, node):
     with node.lock() as task:
-        removal.discard(plugin, task, needs.Phase.CLEANING)
-    assert [timeouts[api] for api in used] == [timeout] * 2
+        phase = needs.Phase.CLEANING
+        ids = removal.recorded(task, phase)
+        removal.discard(door.Door(world.current.plugin, task, phase), ids)
+
+
+def test_a_slow_switch_is_waited_for(world):
+    node = ops.MANUAL.park(world, nics=THREE[:1] * 2)
+    world.switches.unplugs = [100, 100]
+    discard(world, node)
+    assert (world.neutron.ports(), world.switches.most_sessions) == ([], 1)
+    assert int(world.clock.seconds) == 200
+
+
+def test_a_hung_neutron_is_not(world):
+    node = ops.MANUAL.park(world, nics=THREE[:1] * 2)
+    asked = []
+    world.neutron.on_request = lambda method, _: asked.append(
+        (method, world.neutron.caller.timeout)
+    )
+    world.neutron.faults.append(neutron.Fault('GET', 504))
+    discard(world, node)
+    assert asked == [('GET', 30)]
 
 
 @pytest.mark.parametrize(('status', 'sent'), [(500, 3), (504, 1), (None, 1)])
 def test_no_delete_follows_one_that_may_be_under_way(world, status, sent):
     node = ops.MANUAL.park(world, nics=THREE[:1] * 3)
     world.neutron.faults.append(neutron.Fault('DELETE', status, times=99))
-    with node.lock() as task:
-        removal.discard(world.current.plugin, task, needs.Phase.CLEANING)
+    discard(world, node)
     assert world.neutron.requests.count(('DELETE', 'ports')) == sent
-    assert node.notes.count('(not tried)') == 3 - sent
+    assert 'Neutron did not delete the cleaning ports' in node.notes
 
 
-@pytest.mark.parametrize('status', [None, 403, 500, 503])
-def test_ironic_deletes_what_those_requests_leave(world, status):
+@pytest.mark.parametrize('status', [None, 500, 503])
+def test_a_delete_that_fails_is_repeated(world, status):
     node = booted_for_cleaning(world)
     world.neutron.faults.append(neutron.Fault('DELETE', status, times=3))
     node.run_agent()
     assert (node.state, world.neutron.ports()) == ('manageable', [])
-    assert 'Deleting port' in node.notes
+    assert 'Deleting the cleaning ports failed on try 1' in node.notes
 
 
 def test_an_abort_still_tries_one_delete_once(world):
@@ -149,16 +161,7 @@ def test_no_unbind_begins_after_one_has_failed(world, override):
     assert 'Unable to clear binding profile' in node.record.last_error
 
 
-def sets(node):
-    with node.lock() as task:
-        return sorted(
-            sorted(node.macs.index(port.address) for port in view.ports)
-            for view in switches.split(task)
-        )
-
-
 UNCABLED = {'local_link_connection': {}}
-SHARED_VIF = {'internal_info': {'tenant_vif_port_id': 'one'}}
 
 
 @pytest.mark.parametrize(
@@ -169,7 +172,6 @@ SHARED_VIF = {'internal_info': {'tenant_vif_port_id': 'one'}}
         ((nic(0, 'a'), nic(0, 'b'), nic(0, 'a')), [[0, 2], [1]]),
         ((nic(1), nic(0, 'a'), nic(2, 'b')), [[0, 1], [2]]),
         ((UNCABLED, nic(0), nic(1)), [[0, 1], [2]]),
-        ((nic(1) | SHARED_VIF, nic(2), nic(3) | SHARED_VIF), [[0, 2], [1]]),
     ],
     ids=[
         'name',
@@ -177,22 +179,25 @@ SHARED_VIF = {'internal_info': {'tenant_vif_port_id': 'one'}}
         'dummy-id',
         'id-or-name',
         'unknown',
-        'one-vif',
     ],
 )
-def test_what_counts_as_one_switch(world, nics, expected):
-    assert sets(world.enroll(nics=nics)) == expected
+def test_what_counts_as_one_switch(nics, expected):
+    assert (
+        links.lanes([[n['local_link_connection']] for n in nics]) == expected
+    )
 
 
-def test_a_portgroup_joins_the_switches_of_its_members(world):
+@pytest.mark.parametrize('by', ['portgroup', 'one VIF on two NICs'])
+def test_a_port_that_spans_nics_joins_their_switches(world, by):
     node = world.enroll(nics=(*THREE, nic(2)))
+    vifs = [{'tenant_vif_port_id': name} for name in 'aabc']
     group = objects.Portgroup(world.context, node_id=node.record.id)
+    group.internal_info = vifs[0] if by == 'portgroup' else {}
     group.create()
+    for index, info in enumerate(vifs):
+        member = by == 'portgroup' and index < 2
+        fields = {'portgroup_id': group.id} if member else {}
+        node.change_nic(index, **fields or {'internal_info': info})
     with node.lock() as task:
-        for port in task.ports:
-            if port.address in node.macs[:2]:
-                port.portgroup_id = group.id
-                port.save()
-        views = switches.split(task)
-        assert [len(v.ports) for v in views if v.portgroups] == [3]
-    assert sets(node) == [[0, 1, 3], [2]]
+        described = plugin_nics.describe(task)
+    assert links.lanes(list(map(described.links_of, 'abc'))) == [[0, 2], [1]]

@@ -6,7 +6,7 @@ import pytest
 from ironic_neutron_sync import conf
 
 DEFAULTS = conf.Settings(
-    conf.Mode.ENFORCE, 600, 1.0, 4, 60, 3, conf.StaleBindings.CLEAR, False
+    conf.Mode.ENFORCE, 1000, 1.0, 4, 60, 3, conf.StaleBindings.CLEAR, False
 )
 
 
@@ -69,22 +69,22 @@ def test_a_bad_option_is_refused_by_name(load, line):
 @pytest.mark.parametrize(
     ('driver_info', 'mode', 'timeout'),
     [
-        ({}, 'enforce', 600),
-        ({'neutron_sync_mode': ' Warn '}, 'warn', 600),
+        ({}, 'enforce', 1000),
+        ({'neutron_sync_mode': ' Warn '}, 'warn', 1000),
         (
             {'neutron_sync_mode': '', 'neutron_sync_timeout': None},
             'enforce',
-            600,
+            1000,
         ),
         ({'neutron_sync_timeout': ' 30 '}, 'enforce', 30),
         ({'neutron_sync_timeout': 2.5}, 'enforce', 2.5),
-        ({'fail_on_binding_failure': False}, 'off', 600),
-        ({'fail_on_binding_failure': 'False'}, 'off', 600),
-        ({'fail_on_binding_failure': True}, 'enforce', 600),
+        ({'fail_on_binding_failure': False}, 'off', 1000),
+        ({'fail_on_binding_failure': 'False'}, 'off', 1000),
+        ({'fail_on_binding_failure': True}, 'enforce', 1000),
         (
             {'fail_on_binding_failure': False, 'neutron_sync_mode': 'warn'},
             'warn',
-            600,
+            1000,
         ),
     ],
 )

@@ -245,7 +245,7 @@ def test_each_kind_is_read_in_batches_of_its_own(neutron):
     assert neutron.reads == [
         (sdk_path(kind), batch)
         for kind in some
-        for batch in (ids[:-1], ids[-1:])
+        for batch in (ids[:1], ids[1:])
     ]
 
 
@@ -358,7 +358,7 @@ def test_all_subports_cost_one_request_and_only_once_active(neutron):
             neutron.bind(parent, status, subports=[subport])
         reader.read(api, subports)
     asked = [ids for _, ids in neutron.reads]
-    assert asked == [[A, B], [A, B], list(subports.values())]
+    assert asked == [[A, B], [A, B], [*subports.values(), A, B]]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from ironic_neutron_sync.cli.checks import ovn_checks
 from ironic_neutron_sync.cli.checks import verdicts
 from ironic_neutron_sync.cli.cloud import neutron_api
 from ironic_neutron_sync.model import explain
-from ironic_neutron_sync.model import stale
+from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.neutron import client
 
 _PURPOSES = ('provisioning', 'cleaning', 'inspection', 'rescuing', 'servicing')
@@ -82,7 +82,7 @@ def _bind(api: neutron_api.Neutron) -> verdicts.Verdicts:
         # "not found" as well; this way such a user gets 400.
         'project_id': '',
         'mac_address': '02:00:00:00:00:00',
-        'device_owner': stale.BOOT_OWNER,
+        'device_owner': ports.BOOT_OWNER,
         'binding:host_id': str(uuid.uuid4()),
         'binding:vnic_type': 'baremetal',
         'binding:profile': {'local_link_information': []},

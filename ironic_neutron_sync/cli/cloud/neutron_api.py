@@ -9,8 +9,8 @@ from openstack import connection as sdk_connection
 from oslo_utils import uuidutils
 
 from ironic_neutron_sync.cli import failures
-from ironic_neutron_sync.cli.cloud import bindings
 from ironic_neutron_sync.model import kinds
+from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import reader
@@ -46,14 +46,14 @@ class Neutron:
             raise failures.of_service('Neutron', exc) from None
 
     def observe_bound(
-        self, port_ids: Iterable[str]
+        self, keys: Iterable[str]
     ) -> dict[str, rules.Observation]:
         """For ports of any project, where a missing one must mean deleted."""
-        ids = set(port_ids)
+        ids = set(keys)
         seen = self.observe(ids)
         # To a system-scoped token Neutron answers with an empty list.
-        ports = [i for i in ids if kinds.split(i)[0] is kinds.Kind.PORT]
-        if any(seen[i].host is None for i in ports if i in seen) or (
+        port_ids = [i for i in ids if kinds.split(i)[0] is kinds.Kind.PORT]
+        if any(seen[i].host is None for i in port_ids if i in seen) or (
             ids and not seen and not self.shows_bindings()
         ):
             raise hidden()
@@ -64,7 +64,7 @@ class Neutron:
         port = next(self.ports(['id', HOST], limit=1), None)
         return None if port is None else HOST in port
 
-    def described(self, port_ids: Iterable[str]) -> dict[str, bindings.Port]:
+    def described(self, port_ids: Iterable[str]) -> dict[str, ports.Port]:
         """Those of the ports that exist, each with its whole binding."""
         ids = list(dict.fromkeys(port_ids))
         size = reader.BATCH_SIZE
@@ -74,11 +74,11 @@ class Neutron:
             for port in self.matching(id=ids[start : start + size])
         }
 
-    def matching(self, **query: Any) -> Iterator[bindings.Port]:
-        for port in self.ports(bindings.FIELDS, **query):
+    def matching(self, **query: Any) -> Iterator[ports.Port]:
+        for port in self.ports(ports.FIELDS, **query):
             if HOST not in port:
                 raise hidden()
-            yield bindings.Port.from_json(port)
+            yield ports.Port.from_json(port)
 
     def shows_segments(self) -> bool:
         """Whether ``provider:*`` is visible, which also takes an admin."""

@@ -10,7 +10,6 @@ from oslo_utils import uuidutils
 
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli.cloud import access as clouds
-from ironic_neutron_sync.cli.cloud import bindings
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.nodes import findings
 from ironic_neutron_sync.cli.nodes import limits
@@ -21,6 +20,7 @@ from ironic_neutron_sync.cli.nodes import waiting
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import stored
 from ironic_neutron_sync.model import summary
@@ -75,7 +75,7 @@ class Case:
     subjects: Sequence[Subject] = ()
     #: None if Neutron could not be read, and then ``outage`` says why.
     seen: Mapping[str, rules.Observation] | None = None
-    described: Mapping[str, bindings.Port] = dataclasses.field(
+    described: Mapping[str, ports.Port] = dataclasses.field(
         default_factory=dict
     )
     outage: str | None = None

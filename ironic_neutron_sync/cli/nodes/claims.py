@@ -6,44 +6,32 @@ serve for provisioning, cleaning and tenants alike.
 
 import collections
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from oslo_utils import uuidutils
 
-from ironic_neutron_sync.cli.cloud import bindings
 from ironic_neutron_sync.cli.cloud import inventory
+from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
-from ironic_neutron_sync.model import stale
+from ironic_neutron_sync.model import policy
+from ironic_neutron_sync.model import ports
 
-_SUBPORT_OWNER = 'trunk:subport'
 _SMART_NIC = 'smart-nic'
-_NO_SWITCH_ID = '00:00:00:00:00:00'
 
 #: A switch, and one of its ports.
 Place = tuple[str, str]
 
 
-def places(links: Iterable[Mapping[str, Any]]) -> set[Place]:
+def places(named: Iterable[links.Link]) -> set[Place]:
     # Many clouds give all their switches one made-up switch_id.
     return {
         (str(switch).lower(), str(link['port_id']).lower())
-        for link in links
+        for link in named
         if link.get('port_id')
         if (switch := link.get('switch_info') or link.get('switch_id'))
     }
 
 
-def _spellings(links: Iterable[Mapping[str, Any]]) -> set[Place]:
-    """Each name of these switch ports, as another record may use either."""
-    return places(
-        {key: link.get(key), 'port_id': link.get('port_id')}
-        for link in links
-        for key in ('switch_info', 'switch_id')
-        if link.get(key) != _NO_SWITCH_ID
-    )
-
-
-def bare_metal(port: bindings.Port) -> bool:
+def bare_metal(port: ports.Port) -> bool:
     return port.vnic_type in ('baremetal', _SMART_NIC)
 
 
@@ -57,29 +45,33 @@ class Fleet:
         self,
         nodes: Iterable[inventory.Node],
         nics: Mapping[str, Sequence[inventory.Nic]],
-        ports: Iterable[bindings.Port],
+        found: Iterable[ports.Port],
         *,
         complete: bool,
     ) -> None:
         self.nodes = {node.uuid: node for node in nodes}
         self.nics = nics
         #: By id: each port that is claimed or on a node's record.
-        self.ports: dict[str, bindings.Port] = {}
+        self.ports: dict[str, ports.Port] = {}
         #: By node: the ports that are bound to it, or were made for it.
-        self.claimed = collections.defaultdict[str, list[bindings.Port]](list)
+        self.claimed = collections.defaultdict[str, list[ports.Port]](list)
         #: Ports that some Ironic has used, for none of these nodes.
-        self.orphans: list[bindings.Port] = []
+        self.orphans: list[ports.Port] = []
         self.complete = complete
         self._by_mac: dict[str | None, inventory.Nic] = {}
         self._by_place: dict[Place, inventory.Nic] = {}
         self._smart_hosts: set[str] = set()
         self._subports: set[str] = set()
         self._records = collections.defaultdict[str, set[str]](set)
-        self._users = collections.defaultdict[Place, set[str]](set)
+        #: By a switch port's name: each host that has one so called, once,
+        #: whether a NIC, a portgroup or a binding says so.
+        self._claims: dict[str, dict[object, policy.Claim]] = (
+            collections.defaultdict(dict)
+        )
         for uuid in self.nodes:
             for nic in nics[uuid]:
                 self._add_nic(nic)
-        for port in ports:
+        for port in found:
             self._add_port(port)
 
     def phase_of(self, node: str, port: str) -> needs.Phase | None:
@@ -89,11 +81,11 @@ class Fleet:
         )
         return next((phase for phase, id_ in records if id_ == port), None)
 
-    def nic_of(self, node: str, port: bindings.Port) -> inventory.Nic | None:
+    def nic_of(self, node: str, port: ports.Port) -> inventory.Nic | None:
         """The node's NIC that a port names, by its MAC or else its link."""
         return next((n for n in self._named(port) if n.node == node), None)
 
-    def has_mac(self, node: str, port: bindings.Port) -> bool:
+    def has_mac(self, node: str, port: ports.Port) -> bool:
         return any(nic.mac == port.mac for nic in self.nics[node])
 
     def hosts(self, node: str) -> set[str]:
@@ -101,20 +93,25 @@ class Fleet:
         smart = (nic.smart_nic_host for nic in self.nics[node])
         return {node, *(host.lower() for host in smart if host)}
 
-    def is_subport(self, port: bindings.Port) -> bool:
+    def is_subport(self, port: ports.Port) -> bool:
         # Not every trunk driver gives its subports the owner.
-        return port.owner == _SUBPORT_OWNER or port.id in self._subports
+        return port.owner == ports.SUBPORT_OWNER or port.id in self._subports
 
-    def recorded_elsewhere(self, node: str, port: bindings.Port) -> bool:
+    def recorded_elsewhere(self, node: str, port: ports.Port) -> bool:
         return bool(self._records.get(port.id, set()) - {node})
 
-    def own_cables(self, node: str, port: bindings.Port) -> bool:
-        """Whether each switch port that it names serves this node alone."""
-        ours = places(link for nic in self.nics[node] for link in nic.links)
-        return places(port.links) <= ours and all(
-            self._users[place] <= self.hosts(node)
-            for place in _spellings(port.links)
-        )
+    def claims(self, node: str, port: ports.Port) -> list[policy.Claim]:
+        """Who else may have a port's links.
+
+        All count as in use: with no lock held, any can begin an operation.
+        """
+        own = self.hosts(node)
+        return [
+            claim
+            for name in set(map(links.port, port.links))
+            for claim in self._claims[name].values()
+            if claim.node not in own
+        ]
 
     def may_be_two_clouds(self) -> bool:
         """Whether Neutron has none of several ports that are on record."""
@@ -130,11 +127,15 @@ class Fleet:
             self._records[port_id].add(nic.node)
         for place in places(nic.links):
             self._by_place[place] = nic
-        for place in _spellings(nic.links):
-            self._users[place].add(nic.node)
+        for link in nic.links:
+            self._claim(nic.node, link)
 
-    def _add_port(self, port: bindings.Port) -> None:
-        self._subports.update(port.subports)
+    def _claim(self, host: str, link: links.Link) -> None:
+        claim = policy.Claim(host, link, in_use=True)
+        self._claims[links.port(link)][(host, *places([link]))] = claim
+
+    def _add_port(self, port: ports.Port) -> None:
+        self._subports.update(port.subports or ())
         node = self._claimant(port)
         if node:
             self.claimed[node].append(port)
@@ -142,11 +143,11 @@ class Fleet:
             self.ports[port.id] = port
         elif self.complete and self._looks_like_ironics(port):
             self.orphans.append(port)
-        if port.host and port.owner != _SUBPORT_OWNER:
-            for place in _spellings(port.links):
-                self._users[place].add(port.host)
+        if port.host and port.owner != ports.SUBPORT_OWNER:
+            for link in port.links:
+                self._claim(port.host, link)
 
-    def _claimant(self, port: bindings.Port) -> str | None:
+    def _claimant(self, port: ports.Port) -> str | None:
         if port.host in self.nodes:
             # A hypervisor's name can be the UUID of the node it runs on.
             guest = not (bare_metal(port) or port.links)
@@ -162,9 +163,9 @@ class Fleet:
             return next((nic.node for nic in self._named(port)), None)
         return None
 
-    def _looks_like_ironics(self, port: bindings.Port) -> bool:
+    def _looks_like_ironics(self, port: ports.Port) -> bool:
         """Manila and Neutron itself make ``baremetal`` ports as well."""
-        if port.owner == stale.BOOT_OWNER:
+        if port.owner == ports.BOOT_OWNER:
             return True
         if port.owner and not port.owner.startswith('compute:'):
             return False
@@ -172,6 +173,6 @@ class Fleet:
             return bool(port.host) and port.host not in self._smart_hosts
         return bare_metal(port) and uuidutils.is_uuid_like(port.host)
 
-    def _named(self, port: bindings.Port) -> list[inventory.Nic]:
+    def _named(self, port: ports.Port) -> list[inventory.Nic]:
         by_link = map(self._by_place.get, sorted(places(port.links)))
         return list(filter(None, [self._by_mac.get(port.mac), *by_link]))

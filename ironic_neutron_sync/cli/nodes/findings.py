@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from oslo_utils import uuidutils
 
-from ironic_neutron_sync.cli.cloud import bindings
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.nodes import claims
 from ironic_neutron_sync.cli.nodes import limits
@@ -14,8 +13,8 @@ from ironic_neutron_sync.cli.nodes import unwired
 from ironic_neutron_sync.cli.nodes import waiting
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.model import stale
 
 _TENANT = needs.Phase.TENANT
 # Ironic leaves these boot ports until the node is next told what to do.
@@ -28,6 +27,10 @@ _KEPT_AFTER_FAILURE = {
 _NO_NODE = (
     'Ironic has no node for this bare metal port. The node was deleted, or '
     'belongs to another Ironic. If the former, unbind or delete the port.'
+)
+_SKIPPED = (
+    'Ironic never binds or unbinds this VIF, as its NIC is in a portgroup. '
+    'Detach it, and attach it to the portgroup.'
 )
 _OTHER_CLOUD = (
     'Neutron has none of the ports that Ironic has on record, so it may be '
@@ -95,6 +98,7 @@ def _of_records(
     records = {
         i: (nic, phase) for nic in nics for phase, i in nic.vifs.items()
     }
+    skipped = needs.skipped_vifs(needed.describe(node, nics))
     for port_id, (nic, phase) in records.items():
         port = fleet.ports.get(port_id)
         row = Finding(node.name, '', port_id, nic.label, '', node.uuid)
@@ -113,6 +117,8 @@ def _of_records(
             yield row._replace(problem='bound-elsewhere', detail=detail)
         elif report and (detail := _mismatch(nic, port)):
             yield row._replace(problem='mismatch', detail=detail)
+        elif port_id in skipped:
+            yield row._replace(problem='mismatch', detail=_SKIPPED)
 
 
 def _reports(
@@ -125,16 +131,16 @@ def _reports(
     nics = fleet.nics[node.uuid]
     live = [n for n in nics if not (n.smart_nic_host and node.powered_off)]
     wanted = needed.of(node, live)
-    ports = wanted.ports if wanted else ()
-    there = filter(None, (fleet.ports.get(want.port_id) for want in ports))
-    reports = rules.assess(ports, {p.id: p.observation for p in there})
+    wants = wanted.ports if wanted else ()
+    there = filter(None, (fleet.ports.get(want.port_id) for want in wants))
+    reports = rules.assess(wants, {p.id: p.observation for p in there})
     # In an operation a port may still be on its way, or not be the only one.
     lost = rules.decide(reports, expired=False) is rules.Verdict.FAILED
     return reports if lost or not node.in_transition else ()
 
 
 def _not_active(
-    node: inventory.Node, report: rules.PortReport, port: bindings.Port | None
+    node: inventory.Node, report: rules.PortReport, port: ports.Port | None
 ) -> str | None:
     if never_wired := unwired.diagnosis(node, port):
         return never_wired
@@ -160,7 +166,7 @@ def _missing(
     )
 
 
-def _mismatch(nic: inventory.Nic, port: bindings.Port) -> str | None:
+def _mismatch(nic: inventory.Nic, port: ports.Port) -> str | None:
     moved = port.links and claims.places(port.links) != claims.places(
         nic.links
     )
@@ -196,10 +202,10 @@ def _of_ports(
 
 
 def _stray(
-    fleet: claims.Fleet, node: inventory.Node, port: bindings.Port
+    fleet: claims.Fleet, node: inventory.Node, port: ports.Port
 ) -> tuple[str, str] | None:
     phase = fleet.phase_of(node.uuid, port.id)
-    boot = port.owner == stale.BOOT_OWNER
+    boot = port.owner == ports.BOOT_OWNER
     if node.locked and (phase or boot or not port.links):
         return None  # It may be the operation's own.
     if phase is _TENANT:
@@ -231,7 +237,7 @@ def _in_use(node: inventory.Node, phase: needs.Phase) -> bool:
 
 
 def _off_tenant_networks(
-    fleet: claims.Fleet, node: inventory.Node, vif: bindings.Port
+    fleet: claims.Fleet, node: inventory.Node, vif: ports.Port
 ) -> bool:
     if node.state in limits.TENANTLESS or limits.vacant(node):
         return True
@@ -251,7 +257,7 @@ def _off_tenant_networks(
 
 
 def _on_no_record_by_design(
-    fleet: claims.Fleet, node: inventory.Node, port: bindings.Port
+    fleet: claims.Fleet, node: inventory.Node, port: ports.Port
 ) -> bool:
     if not limits.managed(node):
         return not (port.host and limits.vacant(node))

@@ -52,15 +52,10 @@ def _at_custom_step(node: inventory.Node) -> bool:
     return isinstance(data, dict) and data.get('step') == step
 
 
-def of(node: inventory.Node, nics: Sequence[inventory.Nic]) -> Needed | None:
-    """What a node needs, if anything; or raise stored.Unreadable."""
-    if hold := live_hold(node):
-        # What Neutron says of a VIF is stale until its bind has returned.
-        binding = hold.stage is holds.Stage.BINDING
-        return Needed(hold.phase, () if binding else hold.ports, hold)
-    if node.family not in ('neutron', 'flat'):
-        return None
-    described = needs.Node(
+def describe(
+    node: inventory.Node, nics: Sequence[inventory.Nic]
+) -> needs.Node:
+    return needs.Node(
         uuid=node.uuid,
         nics=nics,
         flat=node.family == 'flat',
@@ -70,6 +65,17 @@ def of(node: inventory.Node, nics: Sequence[inventory.Nic]) -> Needed | None:
         deploy_interface=node.deploy_interface,
         deploy_step=node.deploy_step.get('step'),
     )
+
+
+def of(node: inventory.Node, nics: Sequence[inventory.Nic]) -> Needed | None:
+    """What a node needs, if anything; or raise stored.Unreadable."""
+    if hold := live_hold(node):
+        # What Neutron says of a VIF is stale until its bind has returned.
+        binding = hold.stage is holds.Stage.BINDING
+        return Needed(hold.phase, () if binding else hold.ports, hold)
+    if node.family not in ('neutron', 'flat'):
+        return None
+    described = describe(node, nics)
     if not (phase := needs.current_phase(described)):
         return None
     ports = needs.expectations(

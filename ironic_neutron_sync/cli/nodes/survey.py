@@ -8,12 +8,12 @@ import tenacity
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
 from ironic_neutron_sync.cli.cloud import access as clouds
-from ironic_neutron_sync.cli.cloud import bindings
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.cloud import neutron_api
 from ironic_neutron_sync.cli.nodes import claims
 from ironic_neutron_sync.cli.nodes import findings
 from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import ports
 
 
 def whole(cloud: clouds.Cloud, say: progress.Say) -> claims.Fleet:
@@ -47,14 +47,14 @@ def _alone(
         neutron_api.HOST: node.uuid,
         'mac_address': [nic.mac for nic in nics if nic.mac],
     }
-    ports = {
+    found = {
         port.id: port
         for field, value in filters.items()
         if value  # An empty filter would list every port.
         for port in neutron.matching(**{field: value})
     }
     by_node = {node.uuid: list(nics)}
-    return claims.Fleet([node], by_node, ports.values(), complete=False)
+    return claims.Fleet([node], by_node, found.values(), complete=False)
 
 
 def problems(
@@ -100,7 +100,7 @@ def at_rest_since(cloud: clouds.Cloud, node: inventory.Node) -> bool:
 
 def _every_port(
     neutron: neutron_api.Neutron, say: progress.Say
-) -> Iterator[bindings.Port]:
+) -> Iterator[ports.Port]:
     """No filter finds the ports of a node that has been deleted."""
     count = 0
     for count, port in enumerate(neutron.matching(), 1):

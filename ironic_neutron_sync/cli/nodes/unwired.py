@@ -5,11 +5,11 @@ leaves the link to the deploy. Adoption makes the node active with no deploy,
 so the link is never sent. Whatever the port's status, the NIC is not to blame.
 """
 
-from ironic_neutron_sync.cli.cloud import bindings
 from ironic_neutron_sync.cli.cloud import inventory
+from ironic_neutron_sync.model import ports
 
 
-def diagnosis(node: inventory.Node, vif: bindings.Port | None) -> str | None:
+def diagnosis(node: inventory.Node, vif: ports.Port | None) -> str | None:
     """What to say of a VIF on the node's record, if it was never wired."""
     # ``flat`` never sends a link, and a lock may be that of an attach.
     due = node.family == 'neutron' and node.state == 'active'

@@ -5,7 +5,6 @@ import contextlib
 import datetime
 from typing import NamedTuple
 
-from ironic_neutron_sync.cli.cloud import bindings
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.nodes import needed
 from ironic_neutron_sync.cli.nodes import past
@@ -13,6 +12,7 @@ from ironic_neutron_sync.cli.nodes import unwired
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import proofs
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import stored
@@ -142,7 +142,7 @@ def of_ports(line: Line, ports: Iterable[rules.PortReport]) -> Iterator[Line]:
 def of_unwired(
     node: inventory.Node,
     wanted: Iterable[rules.Expectation],
-    described: Mapping[str, bindings.Port],
+    described: Mapping[str, ports.Port],
 ) -> list[Line]:
     """A line for each VIF that Ironic has never sent a link for."""
     tenant = str(needs.Phase.TENANT)

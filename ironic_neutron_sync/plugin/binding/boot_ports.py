@@ -2,7 +2,6 @@
 
 from concurrent import futures
 import dataclasses
-import functools
 import threading
 
 from ironic.common import exception
@@ -14,11 +13,9 @@ from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.model import stale
 from ironic_neutron_sync.model import tries
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import redaction
-from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import addresses
@@ -26,7 +23,7 @@ from ironic_neutron_sync.plugin.binding import boot_request
 from ironic_neutron_sync.plugin.binding import clearing
 from ironic_neutron_sync.plugin.binding import creation
 from ironic_neutron_sync.plugin.binding import dhcp
-from ironic_neutron_sync.plugin.binding import fanout
+from ironic_neutron_sync.plugin.binding import door as doors
 from ironic_neutron_sync.plugin.binding import patience as patiences
 from ironic_neutron_sync.plugin.binding import removal
 from ironic_neutron_sync.plugin.compat import protocols
@@ -77,27 +74,23 @@ def plan(
     return Plan(phase, network, security_groups, wanted, usable)
 
 
-def create(
-    conductor: conductors.Conductor, task: protocols.Task, plan: Plan
-) -> Created:
+def create(door: doors.Door, plan: Plan) -> Created:
     """Create the ports, and put them on the NICs' records.
 
     As in stock Ironic, a NIC that gets no port is left out. If that leaves
     none to boot from, no port remains and NetworkError is raised.
     """
-    patience = patiences.Patience(conductor, task)
-    _make_way(conductor, task, plan, patience)
-    clearing.clear(conductor, task, plan.phase)
-    subnets = _subnets(conductor, task, plan, patience)
+    task = door.task
+    _make_way(door, plan)
+    clearing.clear(door)
+    subnets = _subnets(door, plan)
     options = dhcp.boot_options(task, subnets)
     # Only the flagged NICs get an address, and the first must not go without.
     order = sorted(plan.usable, key=lambda nic: not nic.pxe_enabled)
     can_boot = threading.Event()
     creations = [
         creation.Creation(
-            conductor,
-            task,
-            patience,
+            door,
             boot_request.body(
                 task, nic, plan.network, plan.security_groups, options
             ),
@@ -107,7 +100,7 @@ def create(
     ]
     reasons = {n.uuid: 'no valid local_link_connection' for n in plan.wanted}
     vifs, tried = {}, {}
-    outcomes = _run(conductor, task, plan, creations)
+    outcomes = _run(door, plan, creations)
     for nic, outcome in zip(order, outcomes, strict=True):
         if error := outcome.exception():
             reasons[nic.uuid] = explain.plain(
@@ -121,7 +114,7 @@ def create(
         for nic, outcome in zip(order, outcomes, strict=True)
         if outcome.exception() and not patiences.is_outage(outcome.exception())
     ]
-    _account(conductor, task, plan, vifs, reasons, refused)
+    _account(door, plan, vifs, reasons, refused)
     _record(task, plan.phase, vifs)
     by_dhcp = [
         made.port
@@ -137,55 +130,33 @@ def create(
     )
 
 
-def _make_way(
-    conductor: conductors.Conductor,
-    task: protocols.Task,
-    plan: Plan,
-    patience: patiences.Patience,
-) -> None:
+def _make_way(door: doors.Door, plan: Plan) -> None:
     """As stock Ironic does: check the groups, and delete earlier ports."""
 
-    def delete_earlier() -> None:
-        macs = [nic.address for nic in plan.wanted]
-        query = {'network_id': plan.network, 'mac_address': macs}
-        found = conductor.neutron_for_reads().list(
-            'ports', {**query, 'fields': ['device_owner']}
-        )
-        if found:
-            neutron.remove_ports_from_network(task, plan.network)
-        # Some releases look with the caller's token, which may not see ours.
-        for port in found:
-            if port['device_owner'] == stale.BOOT_OWNER:
-                removal.delete(conductor.neutron_for_writes(), port['id'])
-
     def verify() -> None:
-        with seams.stock_client(task.context) as stock:
+        with seams.stock_client(door.task.context) as stock:
             seams.verify_security_groups(plan.security_groups, stock)
 
     try:
-        patience.call(f'Deleting earlier {plan.phase} ports', delete_earlier)
-    except (client.RequestFailed, exception.NetworkError) as exc:
+        macs = [nic.address for nic in plan.wanted if nic.address]
+        removal.remove(door, plan.network, macs)
+    except exception.NetworkError as exc:
         text = f'Earlier {plan.phase} ports may be left: {exc}'
         text = redaction.redact(text)
         if patiences.is_outage(exc):
             raise exception.NetworkError(text) from None
         # As in stock Ironic. If one is in the way, the create will say so.
-        telemetry.note(task.node, explain.plain(text, 400))
+        telemetry.note(door.task.node, explain.plain(text, 400))
     if plan.security_groups:
-        patience.call('Looking the security groups up', verify)
+        door.patience.call('Looking the security groups up', verify)
 
 
-def _subnets(
-    conductor: conductors.Conductor,
-    task: protocols.Task,
-    plan: Plan,
-    patience: patiences.Patience,
-) -> list[dhcp.Subnet]:
-    api = conductor.neutron_for_reads()
+def _subnets(door: doors.Door, plan: Plan) -> list[dhcp.Subnet]:
+    api = door.conductor.neutron_for_reads()
     try:
-        return patience.call(
+        return door.patience.call(
             f'Reading the {plan.phase} network',
-            lambda: dhcp.subnets(task, plan.phase, api, plan.network),
+            lambda: dhcp.subnets(door.task, plan.phase, api, plan.network),
         )
     except client.RequestFailed as exc:
         raise exception.NetworkError(
@@ -194,39 +165,44 @@ def _subnets(
 
 
 def _run(
-    conductor: conductors.Conductor,
-    task: protocols.Task,
-    plan: Plan,
-    creations: list[creation.Creation],
+    door: doors.Door, plan: Plan, creations: list[creation.Creation]
 ) -> list[futures.Future[tuple[str, tries.Tries]]]:
-    """All at once, unless that would take other nodes' only addresses."""
-    limit = conductor.settings.bind_concurrency
-    run = creation.Creation.run
+    """Try every NIC once, then wait out an outage for those that met one.
+
+    Otherwise a NIC whose requests go unanswered would hold up those behind it,
+    from which stock Ironic would boot.
+    """
+
+    def each(
+        some: list[creation.Creation], hurried: bool
+    ) -> list[futures.Future[tuple[str, tries.Tries]]]:
+        return door.each(lambda c: c.run(hurried), some, lambda c: c.links)
+
+    if len(creations) <= 1:
+        return each(creations, False)
+    conductor = door.conductor
     wanted = sum(nic.pxe_enabled for nic in plan.usable)
     scarce = wanted > 1 and addresses.scarce(conductor, plan.network, wanted)
-    if not scarce and len(creations) <= limit:
-        return fanout.each(task, run, creations, limit)
-    # A NIC whose requests go unanswered must not hold up those behind it, from
-    # which stock Ironic would boot. So its patience comes after their turn.
-    hurried = functools.partial(run, hurried=True)
-    outcomes = fanout.each(task, hurried, creations[:1], 1) if scarce else []
+    # With few addresses, other nodes get their first before this its second.
+    outcomes = each(creations[:1], True) if scarce else []
     if outcomes and not outcomes[0].exception():
-        addresses.let_others_in(conductor, task.node, outcomes[0].result()[0])
-    outcomes += fanout.each(task, hurried, creations[len(outcomes) :], limit)
+        first_port = outcomes[0].result()[0]
+        addresses.let_others_in(conductor, door.task.node, first_port)
+    outcomes += each(creations[len(outcomes) :], True)
     found = dict(zip(creations, outcomes, strict=True))
     again = [c for c in creations if patiences.is_outage(found[c].exception())]
-    found.update(zip(again, fanout.each(task, run, again, limit), strict=True))
+    found.update(zip(again, each(again, False), strict=True))
     return list(found.values())
 
 
 def _account(
-    conductor: conductors.Conductor,
-    task: protocols.Task,
+    door: doors.Door,
     plan: Plan,
     vifs: dict[str, str],
     reasons: dict[str, str],
     refused: list[str],
 ) -> None:
+    task = door.task
     missing = [
         f'{nics.label(nic, [nic])} ({reasons[nic.uuid]})'
         for nic in plan.wanted
@@ -239,7 +215,7 @@ def _account(
         b.need is rules.Need.OPTIONAL
         for b in needs.planned(served, plan.phase)
     ):
-        removal.delete_all(conductor, task, vifs.values())
+        removal.discard(door, list(vifs.values()), [plan.network])
         raise patiences.Refused(text, refused)
     if missing:
         telemetry.note(task.node, f'{text} Going on with the others.')

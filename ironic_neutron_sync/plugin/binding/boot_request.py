@@ -5,7 +5,7 @@ from typing import Any
 from ironic.common import neutron
 from ironic.common import pxe_utils
 
-from ironic_neutron_sync.model import stale
+from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin.binding import dhcp
 from ironic_neutron_sync.plugin.compat import protocols
@@ -26,7 +26,8 @@ def body(
         'mac_address': nic.address,
         'device_id': task.node.instance_uuid or task.node.uuid,
         # Neutron holds a port for the DHCP agent only if it has an owner.
-        'device_owner': stale.BOOT_OWNER,
+        'device_owner': ports.BOOT_OWNER,
+        'description': ports.signature(task.node.uuid),
         **binding(task, nic),
     }
     if security_groups:

@@ -1,23 +1,27 @@
 """Create one boot port: exactly one, whatever becomes of the answers."""
 
+import contextlib
 import ipaddress
+import operator
 import threading
 from typing import Any
 
 from ironic.common import neutron
 from openstack.network.v2 import port as sdk_port
 from oslo_config import cfg
+import tenacity
 
+from ironic_neutron_sync.model import policy
+from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import tries
 from ironic_neutron_sync.neutron import client
-from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin.binding import door as doors
 from ironic_neutron_sync.plugin.binding import patience as patiences
-from ironic_neutron_sync.plugin.binding import removal
-from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 
 # How long to look out for a port whose request got no answer.
 _STRAY_WINDOW = 30.0
+_STRAY_PAUSE = 0.5
 
 _Port = dict[str, Any]
 
@@ -32,22 +36,18 @@ class Creation:
     """
 
     def __init__(
-        self,
-        conductor: conductors.Conductor,
-        task: protocols.Task,
-        patience: patiences.Patience,
-        body: _Port,
-        can_boot: threading.Event,
+        self, door: doors.Door, body: _Port, can_boot: threading.Event
     ) -> None:
-        self._conductor = conductor
-        self._task = task
-        self._patience = patience
+        self._door = door
+        self._conductor, self._task = door.conductor, door.task
+        self._patience = door.patience
         self._body = body
+        self.links = ports.links_in(body['binding:profile'])
         #: Shared by a node's creations; set once it has a port to boot from.
         self._can_boot = can_boot
-        self._api = conductor.neutron_for_writes()
         self._may_exist = self._may_come_late = False
-        self._may_go_unbound = patience.retries > 0
+        self._failed_at = 0.0
+        self._may_go_unbound = door.patience.retries > 0
         #: Why the port is to be created unbound.
         self._setback: client.RequestFailed | None = None
         self._timeout: client.RequestFailed | None = None
@@ -56,28 +56,28 @@ class Creation:
 
     def run(self, hurried: bool = False) -> tuple[str, tries.Tries]:
         """If ``hurried``, leave an outage to a second run."""
-        body, options = self._body, cfg.CONF.neutron
+        body = self._body
         if body['binding:vnic_type'] == neutron.VNIC_SMARTNIC:
             with seams.stock_client(self._task.context) as stock:
                 neutron.wait_for_host_agent(stock, body['binding:host_id'])
         what = f'Creating a port for MAC {body["mac_address"]}'
-        stock_retries = options.connect_retries, options.status_code_retries
         try:
+            # A port that the node can do without is not worth two timeouts.
+            if self._timeout and self._can_boot.is_set():
+                raise self._timeout
             port = self._patience.call(
                 what,
                 self._try,
-                at_least=1 + max(n or 0 for n in stock_retries),
+                at_least=patiences.stock_tries(),
                 needless=self._can_boot,
                 hurried=hurried,
             )
+            self._may_exist = True
             self._patience.call(what, lambda: self._add_ipv6_addresses(port))
         except Exception as exc:
             if hurried and patiences.is_outage(exc):
                 raise
-            # If the boot goes ahead, its end deletes a late port too.
-            late = self._may_come_late and not self._can_boot.is_set()
-            window = _STRAY_WINDOW if late else 0
-            removal.delete_stray(self._conductor, body, window)
+            self._delete_stray()
             raise
         self.port, now = port, self._conductor.clock.now()
         done, setback = tries.Tries(), self._setback
@@ -99,7 +99,7 @@ class Creation:
         # On a routed network the host picks the address, which the boot's
         # preparation may need. There, the whole request is repeated.
         if setback and port.get('ip_allocation') == 'deferred':
-            removal.delete(self._api, port['id'])
+            self._delete(port)
             self._setback, self._may_go_unbound = None, False
             raise setback
         return port
@@ -120,33 +120,68 @@ class Creation:
             return port
         # A switch that outlasts a timeout is likely to fail in the end, and
         # Neutron would then delete the port from under the Hold.
-        removal.delete(self._api, port['id'])
+        self._delete(port)
         self._setback = self._timeout
         return None
 
     def _post(self, body: _Port) -> _Port:
         try:
-            port: _Port = self._api.request(
-                'POST',
-                '/ports',
-                json={'port': body},
-                global_request_id=self._task.context.global_id,
-            )['port']
+            return self._door.create(body)
+        except doors.NotSent:
+            raise
         except client.RequestFailed as exc:
             if exc.status == 409 and (earlier := self._find()):
                 return earlier
             self._may_exist = True
+            self._failed_at = self._conductor.clock.monotonic()
             self._may_come_late |= exc.in_doubt
             self._timeout = exc if exc.timed_out else None
             raise
-        return port
 
     def _find(self) -> _Port | None:
         """The port that an earlier request made after all."""
         if not self._may_exist:
             return None
-        api = self._conductor.neutron_for_reads()
-        return next(iter(removal.made_by(api, self._body)), None)
+        keys = 'network_id', 'mac_address', 'device_id', 'device_owner'
+        query = {key: self._body[key] for key in keys}
+        found = self._conductor.neutron_for_reads().list('ports', query)
+        return next(iter(found), None)
+
+    def _delete(self, port: _Port) -> None:
+        self._door.remove(
+            policy.Write(
+                policy.Verb.DELETE,
+                ports.Port.from_json(port),
+                as_stock=True,
+                boot_networks=[port['network_id']],
+            )
+        )
+
+    def _delete_stray(self) -> None:
+        """Remove the port that a failed request made, or makes after all."""
+        conductor, clock = self._conductor, self._conductor.clock
+        # If the boot goes ahead, its end deletes a late port too.
+        late = self._may_come_late and not self._can_boot.is_set()
+        give_up = self._failed_at + _STRAY_WINDOW
+
+        def deleted() -> bool:
+            with contextlib.suppress(client.RequestFailed):
+                if port := self._find():
+                    self._delete(port)
+                    return True
+            return False
+
+        def in_time() -> bool:
+            return clock.monotonic() < give_up and not conductor.stopping
+
+        with conductor.workers.place(self._task.node.uuid) as keep_worker:
+            tenacity.Retrying(
+                retry=tenacity.retry_if_result(operator.not_),
+                stop=lambda _: not (late and in_time() and keep_worker()),
+                wait=tenacity.wait_fixed(_STRAY_PAUSE),
+                sleep=lambda seconds: clock.wait(threading.Event(), seconds),
+                retry_error_callback=lambda _: None,
+            )(deleted)
 
     def _add_ipv6_addresses(self, port: _Port) -> None:
         if cfg.CONF.neutron.dhcpv6_stateful_address_count > 1 and any(
@@ -157,6 +192,7 @@ class Creation:
             copy = {**port, 'fixed_ips': list(port['fixed_ips'])}
             context = self._task.context
             with seams.stock_client(context) as stock:
-                seams.add_ipv6_addresses(
-                    context, sdk_port.Port.existing(**copy), stock
+                known = sdk_port.Port.existing(**copy)
+                self._door.stock(
+                    lambda: seams.add_ipv6_addresses(context, known, stock)
                 )

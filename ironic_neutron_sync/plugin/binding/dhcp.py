@@ -23,7 +23,7 @@ from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
-from ironic_neutron_sync.plugin.binding import patience as patiences
+from ironic_neutron_sync.plugin.binding import door as doors
 from ironic_neutron_sync.plugin.compat import protocols
 
 LOG = log.getLogger(__name__)
@@ -127,11 +127,12 @@ def unserved_vifs(
         return {}
 
 
-def send(
-    patience: patiences.Patience, port_id: str, update: Callable[[], object]
-) -> None:
+def send(door: doors.Door, port_id: str, update: Callable[[], object]) -> None:
     try:
-        patience.call(f'Setting the DHCP options of port {port_id}', update)
+        door.patience.call(
+            f'Setting the DHCP options of port {port_id}',
+            lambda: door.stock(update),
+        )
     except exception.NetworkError as exc:
         # With this error Ironic goes on, if another port has its options.
         raise exception.FailedToUpdateDHCPOptOnPort(str(exc)) from None

@@ -4,46 +4,66 @@ Ironic's record does not tell a new deploy from a rebuild; only the task that
 starts one knows. So a new deploy leaves a mark until it has passed the
 tenant's ports, for its later steps and for a repeat if it fails before that.
 Without the mark, a node counts as occupied, which is the safe mistake.
+
+Nor does the record tell a deployed server from an adopted one, whose links
+were wired by hand. So that mark then gives way to another, until the undeploy.
 """
 
 from ironic.common import states
 
 from ironic_neutron_sync.model import needs
-from ironic_neutron_sync.model import stale
+from ironic_neutron_sync.model import policy
+from ironic_neutron_sync.model import stored
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 
-_MARK = 'neutron_sync_vacant'
+_VACANT = 'neutron_sync_vacant'
+_TENANTLESS = (states.DELETING, states.CLEANING, states.INSPECTING)
 
 
 def mark(task: protocols.Task) -> None:
-    """Call this early in a deploy. The node's next save stores it."""
-    if task.shared or task.node.provision_state != states.DEPLOYING:
+    """Call this early in an operation. The node's next save stores it."""
+    node = task.node
+    if task.shared:
         return
-    before = seams.previous_state(task)
-    if before == states.AVAILABLE:
-        task.node.set_driver_internal_info(_MARK, True)
-    elif before in (states.ACTIVE, states.ERROR):
-        unmark(task)
+    if node.provision_state in _TENANTLESS:
+        forget(node)
+    elif node.provision_state == states.DEPLOYING:
+        before = seams.previous_state(task)
+        if before == states.AVAILABLE:
+            forget(node)
+            node.set_driver_internal_info(_VACANT, True)
+        elif before in (states.ACTIVE, states.ERROR):
+            node.del_driver_internal_info(_VACANT)
 
 
 def passed(task: protocols.Task, phase: needs.Phase) -> None:
     """Call this as the node goes on into a network."""
-    if phase is needs.Phase.TENANT:
-        unmark(task)
+    node = task.node
+    if phase is needs.Phase.TENANT and _VACANT in node.driver_internal_info:
+        node.del_driver_internal_info(_VACANT)
+        node.set_driver_internal_info(stored.DEPLOYED, True)
 
 
-def unmark(task: protocols.Task) -> None:
-    task.node.del_driver_internal_info(_MARK)
+def forget(node: protocols.Node) -> None:
+    node.del_driver_internal_info(_VACANT)
+    node.del_driver_internal_info(stored.DEPLOYED)
 
 
-def of(task: protocols.Task, phase: needs.Phase) -> stale.Occupancy:
+def of(task: protocols.Task, phase: needs.Phase) -> policy.Occupancy:
     node = task.node
     if phase in (needs.Phase.CLEANING, needs.Phase.INSPECTION) or (
-        node.provision_state == states.DEPLOYING
-        and _MARK in node.driver_internal_info
+        node.provision_state in (states.DEPLOYING, states.DEPLOYWAIT)
+        and _VACANT in node.driver_internal_info
     ):
-        return stale.Occupancy.VACANT
-    if node.provision_state == states.ACTIVE:
-        return stale.Occupancy.RUNNING
-    return stale.Occupancy.OCCUPIED
+        return policy.Occupancy.VACANT
+    # A service step, such as reattach_networking, binds with no reboot.
+    in_service_step = (
+        node.provision_state == states.SERVICING
+        and node.service_step
+        and node.power_state != states.POWER_OFF
+        and phase is needs.Phase.TENANT
+    )
+    if node.provision_state == states.ACTIVE or in_service_step:
+        return policy.Occupancy.RUNNING
+    return policy.Occupancy.OCCUPIED

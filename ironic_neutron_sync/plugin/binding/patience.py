@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from ironic.common import exception
 from ironic.common import states
+from oslo_config import cfg
 from oslo_log import log
 import tenacity
 
@@ -15,6 +16,7 @@ from ironic_neutron_sync import conf
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import telemetry
+from ironic_neutron_sync.plugin import workers
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 
@@ -58,11 +60,13 @@ def withdrawn() -> Iterator[None]:
 
 
 class Patience:
-    """Make one on the hook's own thread, where a clean-up can be told.
+    """The deadline for all of a hook's requests, which runs from its creation.
 
-    An outage is borne for the node's timeout, and an HTTP 500 for its
-    ``bind_retries``. A clean-up has no patience: it must not be held up, and
-    what it leaves is cleared before the next boot.
+    Create it on the hook's thread: it checks whether an error handler called
+    the hook. An outage is borne for the node's timeout, and an HTTP 500 for
+    its ``bind_retries``, if a worker can be spared. A clean-up has no
+    patience: it must not be held up, and what it leaves is cleared before the
+    next boot.
     """
 
     def __init__(
@@ -70,7 +74,10 @@ class Patience:
     ) -> None:
         self._conductor = conductor
         self._node = task.node
+        self._began = conductor.clock.monotonic()
         self._seconds, self.retries = 0.0, 0
+        #: The outage that has outlasted the deadline.
+        self._outlasted: client.RequestFailed | None = None
         if (
             task.node.provision_state in WORKING
             # An API request that only looks, at a node that is at work.
@@ -81,9 +88,12 @@ class Patience:
             self._adopt_settings()
 
     @property
-    def granted(self) -> bool:
-        """Whether an outage is borne at all."""
-        return self._seconds > 0
+    def spent(self) -> float:
+        return self._conductor.clock.monotonic() - self._began
+
+    def limit(self, seconds: float) -> None:
+        """Bring the deadline forward to that of a Hold which began earlier."""
+        self._seconds = min(self._seconds, seconds)
 
     def call(
         self,
@@ -103,8 +113,11 @@ class Patience:
         :param needless: set once the node can do without the result.
         :param hurried: give an outage no more tries than ``at_least``.
         """
+        if self._outlasted:
+            raise exception.NetworkError(
+                f'{what} was not tried, as the time is up'
+            ) from self._outlasted
         clock = self._conductor.clock
-        give_up = clock.monotonic() + self._seconds
         failures: list[client.RequestFailed] = []
         spare = needless or threading.Event()
 
@@ -114,12 +127,22 @@ class Patience:
             failures.append(failure)
             if failure.transient and len(failures) < at_least:
                 return True
-            if spare.is_set():
+            if spare.is_set() or (failure.transient and hurried):
                 return False
             if failure.transient:
-                return not hurried and clock.monotonic() < give_up
+                if 0 < self._seconds <= self.spent:
+                    self._outlasted = failure
+                return self.spent < self._seconds and keep_worker()
             refusals = sum(not failure.transient for failure in failures)
-            return is_refusal(exc) and not bind and refusals <= self.retries
+            curable = is_refusal(exc) and not bind and refusals <= self.retries
+            return curable and keep_worker()
+
+        def keep_worker() -> bool:
+            if take_place():
+                return True
+            text = f'{what} failed, and is not repeated: {workers.FULL}.'
+            telemetry.note(self._node, text)
+            return False
 
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(worth_repeating),
@@ -130,7 +153,8 @@ class Patience:
             reraise=True,
         )
         try:
-            return retrying(work)
+            with self._conductor.workers.place(self._node.uuid) as take_place:
+                return retrying(work)
         except Exception as exc:
             last = seams.neutron_failure(exc)
             if last is None or len(failures) == 1:
@@ -158,6 +182,14 @@ class Patience:
             LOG.warning('Node %s: %s', self._node.uuid, text)
         else:
             telemetry.note(self._node, text)
+
+
+def stock_tries() -> int:
+    """How often ``[neutron]`` has Ironic's own client try in an outage."""
+    options = cfg.CONF.neutron
+    return 1 + max(
+        options.connect_retries or 0, options.status_code_retries or 0
+    )
 
 
 def is_refusal(exc: BaseException) -> bool:

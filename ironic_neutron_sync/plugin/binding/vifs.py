@@ -1,19 +1,28 @@
-"""Bind the Neutron ports that a tenant attached to a node."""
+"""Bind and unbind the Neutron ports that a tenant attached to a node."""
 
 from collections.abc import Callable
+import contextlib
 import copy
 import functools
 
 from ironic.common import exception
+from ironic.common import states
 
+from ironic_neutron_sync import conf
+from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import policy
+from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import tries
-from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin import nics
-from ironic_neutron_sync.plugin.binding import fanout
-from ironic_neutron_sync.plugin.binding import patience as patiences
+from ironic_neutron_sync.plugin import telemetry
+from ironic_neutron_sync.plugin.binding import door as doors
+from ironic_neutron_sync.plugin.binding import patience
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
+
+_Stock = Callable[[protocols.Task], object]
 
 
 def attached(task: protocols.Task) -> list[str]:
@@ -22,40 +31,110 @@ def attached(task: protocols.Task) -> list[str]:
     return [binding.port for binding in wanted if binding.port]
 
 
-def bind(
-    conductor: conductors.Conductor,
-    task: protocols.Task,
-    stock_bind: Callable[[protocols.Task], object],
-    with_members: bool,
-    waited_for: bool,
-) -> dict[str, tries.Tries]:
-    """Run Ironic's own binding for all VIFs at once, one on each thread.
+def check_none_is_skipped(door: doors.Door) -> None:
+    """Fail a deploy that would leave a VIF unbound.
 
-    If the VIFs are ``waited_for``, a refusal is returned: the Hold mends it,
+    Any other operation only takes note, as it has a server to bring back.
+    """
+    node = door.task.node
+    mode = door.conductor.settings_for(node).mode
+    for vif, nic in needs.skipped_vifs(door.facts.node).items():
+        text = (
+            f'VIF {explain.plain(vif)} ({nic.label}) cannot be bound, as its '
+            'NIC is in a portgroup. Detach it, and attach it to the portgroup'
+        )
+        if mode is conf.Mode.ENFORCE and (
+            node.provision_state == states.DEPLOYING
+        ):
+            raise exception.NetworkError(text)
+        if mode is not conf.Mode.OFF:
+            telemetry.note(node, f'{text}.')
+
+
+def drop_old_bindings(door: doors.Door) -> None:
+    """Unbind the VIFs that an earlier attempt has left bound to their links.
+
+    Neutron would take the new bind for no change, and keep an old ACTIVE.
+    """
+    facts = door.facts
+    if facts.node.flat or facts.occupancy is policy.Occupancy.RUNNING:
+        return
+
+    def unbind(port: ports.Port) -> None:
+        # The policy judges the bind too, and that reports a refusal.
+        with contextlib.suppress(doors.NotSent):
+            door.unbind(port.id)
+
+    def attempt() -> None:
+        found = door.find({'id': attached(door.task)}, as_stock=True)
+        wired = [port for port in found if port.host and port.links]
+        for outcome in door.each(
+            unbind, wired, lambda port: port.links, stop_at_failure=True
+        ):
+            outcome.result()
+
+    what = "Unbinding the tenant's ports from an earlier attempt"
+    try:
+        door.patience.call(what, attempt, at_least=patience.stock_tries())
+    except client.RequestFailed as exc:
+        raise exception.NetworkError(f'{what} failed: {exc}') from exc
+
+
+def bind(
+    door: doors.Door, stock_bind: _Stock, with_members: bool, waited_for: bool
+) -> dict[str, tries.Tries]:
+    """Run Ironic's own binding for each VIF.
+
+    If the VIFs are ``waited_for``, an HTTP 500 is returned: the Hold mends it,
     or fails with the NIC and the switch port in its error.
     """
+    task, clock = door.task, door.conductor.clock
     views = {vif: narrow(task, vif, with_members) for vif in attached(task)}
     if not views:
         stock_bind(task)  # For Ironic's own error.
-    patience = patiences.Patience(conductor, task)
 
     def bind_one(vif: str) -> tries.Tries:
         work = functools.partial(stock_bind, views[vif])
         try:
-            patience.call(f'Binding port {vif}', work, bind=True)
+            door.patience.call(
+                f'Binding port {vif}', lambda: door.stock(work), bind=True
+            )
         except exception.NetworkError as exc:
-            if not (waited_for and patiences.is_refusal(exc)):
+            if not (waited_for and patience.is_refusal(exc)):
                 raise
             failure = str(seams.neutron_failure(exc))
-            return tries.Tries().refused(conductor.clock.now(), failure)
-        return tries.Tries().accepted(conductor.clock.now())
+            return tries.Tries().refused(clock.now(), failure)
+        return tries.Tries().accepted(clock.now())
 
-    at_once = conductor.settings.bind_concurrency
-    outcomes = fanout.each(task, bind_one, list(views), at_once)
+    outcomes = door.each(
+        bind_one, list(views), door.facts.node.links_of, stop_at_failure=True
+    )
     return {
         vif: outcome.result()
         for vif, outcome in zip(views, outcomes, strict=True)
     }
+
+
+def unbind(door: doors.Door, stock_unbind: _Stock) -> None:
+    """Run Ironic's own unbinding for each VIF.
+
+    As in its loop, none begins after a failure, so that a hung Neutron holds
+    an undeploy up for one request only.
+    """
+    task = door.task
+    views = {vif: narrow(task, vif, False) for vif in attached(task)}
+
+    def unbind_one(vif: str) -> None:
+        work = functools.partial(stock_unbind, views[vif])
+        door.patience.call(
+            "Unbinding the tenant's ports",
+            lambda: door.stock(work, tear_down=True),
+        )
+
+    for outcome in door.each(
+        unbind_one, list(views), door.facts.node.links_of, stop_at_failure=True
+    ):
+        outcome.result()
 
 
 def narrow(

@@ -30,6 +30,7 @@ SKIP_STEP = 'skip_current_deploy_step'
 _KEYS = {'DEPLOYMENT_POLLING': POLLING, 'SKIP_CURRENT_DEPLOY_STEP': SKIP_STEP}
 
 _POWERS = ('node_power_action',)
+_UPDATES = ('update_neutron_port',)
 _HOOKS = (
     'add_cleaning_network add_inspection_network add_provisioning_network '
     'add_rescuing_network add_servicing_network configure_tenant_networks '
@@ -56,9 +57,8 @@ _NAMES = {
     'common.keystone:': 'get_auth get_session',
     'common.neutron:': (
         'VNIC_BAREMETAL VNIC_SMARTNIC is_smartnic_port '
-        'remove_ports_from_network unbind_neutron_port wait_for_host_agent '
-        'wait_for_port_status _add_ip_addresses_for_ipv6_stateful '
-        '_verify_security_groups'
+        'wait_for_host_agent wait_for_port_status '
+        '_add_ip_addresses_for_ipv6_stateful _verify_security_groups'
     ),
     'common.pxe_utils:': 'DHCP_CLIENT_ID',
     'common.rpc:': 'GLOBAL_MANAGER',
@@ -73,7 +73,9 @@ _NAMES = {
     ),
     'conductor.deployments:': 'continue_node_deploy do_next_deploy_step',
     'conductor.rpcapi:ConductorAPI.': 'object_class_action_versions',
-    'conductor.steps:': 'DEPLOYING_INTERFACE_PRIORITY',
+    'conductor.steps:': (
+        'DEPLOYING_INTERFACE_PRIORITY set_node_deployment_steps'
+    ),
     'conductor.task_manager:': 'acquire',
     'conductor.utils:': (
         'cleaning_error_handler deploying_error_handler fast_track_able '
@@ -84,9 +86,12 @@ _NAMES = {
         'count_nodes_in_provision_state get_conductor_list get_nodeinfo_list '
         'get_online_conductors list_conductor_hardware_interfaces'
     ),
+    'db.sqlalchemy.api:': '_session_for_read',
+    'db.sqlalchemy.models:': 'Node Port',
     'dhcp.neutron:': 'time NeutronDHCPApi.update_port_dhcp_opts',
     'drivers.base:': 'NetworkInterface deploy_step',
-    'drivers.modules.agent:': 'CustomAgentDeploy',
+    'drivers.modules.agent:': 'CustomAgentDeploy.tear_down_agent',
+    'drivers.modules.ansible.deploy:': 'AnsibleDeploy.tear_down_agent',
     _AGENT_BASE: (
         'AgentBaseMixin.prepare_cleaning HeartbeatMixin._heartbeat_clean_wait '
         'AgentOobStepsMixin.switch_to_tenant_network'
@@ -103,6 +108,7 @@ _NAMES = {
 
 _TAKES = {
     'common.neutron:get_client': ('context', 'auth_from_config'),
+    'common.neutron:update_neutron_port': ('context', 'port_id', 'attrs'),
     'common.neutron:validate_port_info': ('node', 'port'),
     'common.pxe_utils:dhcp_options_for_instance': (
         'ipxe_enabled',
@@ -124,6 +130,8 @@ _USES = {
     'common.driver_factory:build_driver_for_task': (
         '_attach_interfaces_to_driver',
     ),
+    'common.neutron:unbind_neutron_port': _UPDATES,
+    'drivers.modules.network.common:plug_port_to_tenant_network': _UPDATES,
     'conductor.base_manager:BaseConductorManager.__init__': ('_shutdown',),
     'conductor.steps:_get_deployment_steps': ('DEPLOYING_INTERFACE_PRIORITY',),
     'conductor.task_manager:TaskManager.__init__': ('_prev_provision_state',),

@@ -33,6 +33,9 @@ _POWER_ONS = (states.POWER_ON, states.REBOOT, states.SOFT_REBOOT)
 # on one thread.
 _stock_wait_off = contextvars.ContextVar('stock_wait_off', default=False)
 _dhcp_sleep_off = contextvars.ContextVar('dhcp_sleep_off', default=False)
+_port_updates = contextvars.ContextVar[
+    Callable[[str, Any, Callable[[], Any]], Any] | None
+]('port_updates', default=None)
 _if_found_on = contextvars.ContextVar[
     tuple[protocols.Task, Callable[[], None]] | None
 ]('if_found_on', default=None)
@@ -73,13 +76,54 @@ def support_wherever(parent: type, ours: type) -> None:
         type(hardware).supported_network_interfaces = extend(stock)
 
 
-def collect_network_deploy_steps() -> None:
-    """Ironic asks only the interfaces in this table for deploy steps.
+@functools.cache
+def collect_network_deploy_steps(is_gate: Callable[[Any], object]) -> None:
+    """Ironic asks only the interfaces in its table for deploy steps.
 
-    The highest rank puts a gate ahead of a step of equal priority.
+    The highest rank puts a gate ahead of a step of equal priority. A list
+    with nothing but gates is emptied, so that Ironic fails the deploy.
     """
     ranks = steps.DEPLOYING_INTERFACE_PRIORITY
     ranks.setdefault('network', max(ranks.values()) + 1)
+    stock = steps.set_node_deployment_steps
+
+    @functools.wraps(stock)
+    def set_node_deployment_steps(
+        task: protocols.Task, *args: Any, **kwargs: Any
+    ) -> None:
+        stock(task, *args, **kwargs)
+        listed = task.node.driver_internal_info.get('deploy_steps')
+        if listed and all(map(is_gate, listed)):
+            task.node.set_driver_internal_info('deploy_steps', [])
+            task.node.save()
+
+    steps.set_node_deployment_steps = set_node_deployment_steps
+
+
+@functools.cache
+def make_port_updates_divertible() -> None:
+    """Prepare ``port_updates_through``. Ironic sends each PUT from here."""
+    stock = neutron.update_neutron_port
+
+    @functools.wraps(stock)
+    def update_neutron_port(
+        context: Any, port_id: str, attrs: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        send = functools.partial(
+            stock, context, port_id, attrs, *args, **kwargs
+        )
+        if (put := _port_updates.get()) is None:
+            return send()
+        return put(port_id, attrs.get('port', attrs), send)
+
+    neutron.update_neutron_port = update_neutron_port
+
+
+def port_updates_through(
+    put: Callable[[str, Any, Callable[[], Any]], Any],
+) -> contextlib.AbstractContextManager[None]:
+    """Hand Ironic's updates on this thread to ``put(port, change, send)``."""
+    return _set(_port_updates, put)
 
 
 @functools.cache

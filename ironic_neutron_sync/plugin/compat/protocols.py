@@ -36,6 +36,7 @@ class Node(NodeRow, Protocol):
     instance_info: Json
     instance_uuid: str | None
     network_data: Json | None
+    service_step: Json | None
     target_provision_state: str | None
 
     def get_interface(self, iface: str) -> str: ...

@@ -1,9 +1,10 @@
 """Each use of a name that is Ironic's private one, or differs by release."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 import contextlib
 import importlib
 import inspect
+import json
 import signal
 import sys
 import traceback
@@ -14,8 +15,12 @@ from ironic.common import neutron
 from ironic.common import states
 from ironic.conductor import rpc_service
 from ironic.conductor import utils as conductor_utils
+from ironic.db.sqlalchemy import api as db_api
+from ironic.db.sqlalchemy import models
 from ironic.drivers.modules.inspector import agent as agent_inspect
 from oslo_config import cfg
+from oslo_messaging import opts as messaging_opts
+import sqlalchemy
 
 from ironic_neutron_sync import releases
 from ironic_neutron_sync.neutron import client as clients
@@ -166,6 +171,43 @@ def profile_extras(port: protocols.Port) -> dict[str, str]:
         for key in ('vtep-logical-switch', 'vtep-physical-switch'):
             extras[key] = port.local_link_connection[key]
     return extras
+
+
+def nics_naming(
+    switch_ports: Collection[str],
+) -> list[tuple[protocols.Json, str, str, str | None]]:
+    """Link, node, provision and power state of each NIC that has such a name.
+
+    Ironic cannot filter by link, and to load every port would take seconds.
+    So this searches the column's JSON, and may find more than was asked for.
+    """
+    if not switch_ports:
+        return []
+    link, node = models.Port.local_link_connection, models.Node
+    text = sqlalchemy.func.lower(sqlalchemy.type_coerce(link, sqlalchemy.Text))
+    matches = (
+        text.contains(json.dumps(name)[1:-1], autoescape=True)
+        for name in switch_ports
+    )
+    query = (
+        sqlalchemy.select(
+            link, node.uuid, node.provision_state, node.power_state
+        )
+        .join(node, node.id == models.Port.node_id)
+        .where(sqlalchemy.or_(*matches))
+    )
+    with db_api._session_for_read() as session:
+        return [tuple(row) for row in session.execute(query)]
+
+
+def rpc_response_timeout() -> float:
+    """Only an RPC client registers this, and a conductor may have none."""
+    name = 'rpc_response_timeout'
+    if name not in cfg.CONF:
+        groups = messaging_opts.list_opts()
+        known = (opt for group, opts in groups if not group for opt in opts)
+        cfg.CONF.register_opt(next(opt for opt in known if opt.name == name))
+    return float(cfg.CONF[name])
 
 
 def ring_names(manager: Any, uuid: str, driver: str, group: str) -> bool:

@@ -19,6 +19,7 @@ from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import dhcp
+from ironic_neutron_sync.plugin.binding import door as doors
 from ironic_neutron_sync.plugin.binding import patience
 from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
@@ -38,10 +39,14 @@ def review(
 ) -> patches.DhcpReview:
     """Compare what the boot interface is about to write with the Hold."""
     node, written = task.node, dhcp.comparable(options)
-    send = functools.partial(dhcp.send, patience.Patience(conductor, task))
+    phase = needs.current_phase(nics.describe(task))
+    door = doors.Door(conductor, task, phase or needs.Phase.TENANT)
+    send = functools.partial(dhcp.send, door)
     before = record.find(node)
-    if before and not _in_preparation(task, before):
+    if before and not _in_preparation(task, before, phase):
         before = None
+    if before and before.since:
+        door.patience.limit((before.deadline - before.since).total_seconds())
     if (hold := before or _after_a_wait(conductor, task)) is None:
         return patches.DhcpReview(send)
     families = {family for _, _, family in hold.dhcp}
@@ -93,9 +98,10 @@ def _for_new_options(
     return hold
 
 
-def _in_preparation(task: protocols.Task, hold: holds.Hold) -> bool:
+def _in_preparation(
+    task: protocols.Task, hold: holds.Hold, phase: needs.Phase | None
+) -> bool:
     """Whether a Hold is the present operation's, and not a leftover."""
-    phase = needs.current_phase(nics.describe(task))
     return (
         hold.stage in (holds.Stage.BOUND, holds.Stage.PASSED)
         and hold.phase is phase

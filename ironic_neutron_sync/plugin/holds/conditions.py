@@ -6,6 +6,8 @@ seconds.
 
 from ironic.common import states
 from ironic.conductor import utils as conductor_utils
+from ironic.drivers.modules import agent
+from ironic.drivers.modules.ansible import deploy as ansible
 from oslo_config import cfg
 from oslo_utils import strutils
 
@@ -30,8 +32,8 @@ def boot_keeps(task: protocols.Task) -> bool:
     node = task.node
     # Whatever the record says of its power, Ironic asks the BMC about such a
     # node, and makes no power action if it is on.
-    agent = node.driver_internal_info.get('agent_url')
-    if agent and conductor_utils.fast_track_able(task):
+    has_agent = node.driver_internal_info.get('agent_url')
+    if has_agent and conductor_utils.fast_track_able(task):
         return False
     if 'ipmitool' not in node.get_interface('management'):
         return True
@@ -45,8 +47,14 @@ def agent_powered_off(task: protocols.Task) -> bool:
     """Whether the step before the tenant's bind has left the node off.
 
     Ironic's record still says "on" if the agent did that itself. The ``agent``
-    power interface cannot power a node on, and so reboots it instead.
+    power interface cannot power a node on, and so reboots it instead. What
+    another package's version of the step does is not known.
     """
+    if not any(
+        seams.is_stock(task.driver.deploy, stock, 'tear_down_agent')
+        for stock in (agent.CustomAgentDeploy, ansible.AnsibleDeploy)
+    ):
+        return False
     steps = [
         ('deploy', 'tear_down_agent'),
         ('deploy', 'switch_to_tenant_network'),

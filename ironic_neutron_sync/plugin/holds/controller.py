@@ -18,6 +18,7 @@ from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import summary
 from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.holds import last_look
 from ironic_neutron_sync.plugin.holds import mending
 from ironic_neutron_sync.plugin.holds import parked as parking
 from ironic_neutron_sync.plugin.holds import resume
@@ -167,6 +168,12 @@ class Controller:
         decision = None
         if not switched_off(self._conductor.settings, node):
             decision = watch.observer.decide_afresh(patience)
+        if isinstance(decision, decide.Proceed):
+            # The read has queued the node again, and the look may put it off.
+            self._conductor.queue.discard(node.uuid)
+            decision = last_look.confirm(
+                self._conductor, task, watch.observer, decision
+            )
         if isinstance(decision, decide.Wait):
             return self._follow_up(node.uuid, watch, decision)
         # A read that this job waited for has queued the node once more, and

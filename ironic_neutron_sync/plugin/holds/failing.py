@@ -11,6 +11,7 @@ from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import record
+from ironic_neutron_sync.plugin.binding import door as doors
 from ironic_neutron_sync.plugin.binding import removal
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.holds import outcome
@@ -31,4 +32,5 @@ def shut(
         with contextlib.suppress(exception.IronicException):
             conductor_utils.node_power_action(task, states.POWER_OFF)
     if phase is not needs.Phase.TENANT and not failure.neutron_is_down:
-        removal.discard(conductor, task, phase)
+        door = doors.Door(conductor, task, phase)
+        removal.discard(door, removal.recorded(task, phase))

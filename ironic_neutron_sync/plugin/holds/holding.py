@@ -20,19 +20,15 @@ from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import boot_ports
 from ironic_neutron_sync.plugin.binding import dhcp
+from ironic_neutron_sync.plugin.binding import door as doors
 from ironic_neutron_sync.plugin.binding import patience
 from ironic_neutron_sync.plugin.compat import protocols
-from ironic_neutron_sync.plugin.holds import conditions
 from ironic_neutron_sync.plugin.holds import failing
 from ironic_neutron_sync.plugin.holds import in_place
 from ironic_neutron_sync.plugin.holds import operations
 from ironic_neutron_sync.plugin.holds import outcome
 from ironic_neutron_sync.plugin.holds import timing
 from ironic_neutron_sync.waiter import observer as observers
-
-#: The clean-up of a failed servicing rebinds the tenant's ports and powers the
-#: node on. It gets this long; after that the node stays off.
-CLEAN_UP_TIMEOUT = 10.0
 
 
 def new(
@@ -113,16 +109,15 @@ def without(
 
 @contextlib.contextmanager
 def binding(
-    conductor: conductors.Conductor,
-    task: protocols.Task,
-    phase: needs.Phase,
-    wanted: Iterable[needs.Binding],
-    timeout: float | None = None,
+    door: doors.Door, wanted: Iterable[needs.Binding]
 ) -> Iterator[holds.Hold]:
     """Save a Hold before the block sends its requests; then call ``bound``."""
-    off = conductor.settings_for(task.node).mode is conf.Mode.OFF
+    conductor, task, phase = door.conductor, door.task, door.phase
+    settings = conductor.settings_for(task.node)
+    off = settings.mode is conf.Mode.OFF
     operation = operations.IN_PLACE if off else operations.choose(task, phase)
-    hold = new(conductor, task, phase, wanted, operation, timeout)
+    left = max(0.0, settings.timeout - door.patience.spent)
+    hold = new(conductor, task, phase, wanted, operation, left)
     record.save(task.node, hold)
     try:
         yield hold
@@ -179,7 +174,7 @@ def bound(
         # A driver may have worked on the switch inside the requests.
         began=hold.since,
         since=now,
-        deadline=now + (hold.deadline - (hold.since or now)),
+        deadline=max(hold.deadline, now),
     )
     if created:
         hold = dataclasses.replace(
@@ -214,12 +209,9 @@ def prove_late_options(
     conductor: conductors.Conductor, task: protocols.Task, passed: holds.Hold
 ) -> None:
     """At a power-on: wait in place for options written since the wait."""
-    timeout = conductor.settings_for(task.node).timeout
-    if conditions.cleaning_up_servicing(task.node):
-        timeout = min(timeout, CLEAN_UP_TIMEOUT)
     earlier = conductor.last_holds.get(task) or passed
     hold = dataclasses.replace(
-        new(conductor, task, passed.phase, (), timeout=timeout),
+        new(conductor, task, passed.phase, ()),
         attempt=earlier.attempt,
         stage=holds.Stage.BOUND,
         bindings=passed.bindings,

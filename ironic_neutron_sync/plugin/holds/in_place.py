@@ -6,10 +6,16 @@ import math
 from oslo_config import cfg
 
 from ironic_neutron_sync import conf
+from ironic_neutron_sync import releases
 from ironic_neutron_sync.model import decide
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import workers
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
+from ironic_neutron_sync.plugin.holds import last_look
 from ironic_neutron_sync.plugin.holds import mending
 from ironic_neutron_sync.plugin.holds import outcome
 from ironic_neutron_sync.waiter import observer as observers
@@ -19,6 +25,14 @@ _TICK = 1.0
 # A stopping conductor is killed at its timeout. This much of that is kept for
 # failing the operation with a message, instead of leaving it to the restart.
 _TIME_TO_FAIL = 5.0
+# A healthy wait ends within these seconds, and needs no place in the quota.
+_BRIEF = 10.0
+_STOCK_WAITS_FOR = {
+    rules.Cause.NOT_YET,
+    rules.Cause.UNREAD,
+    rules.Cause.BINDING_FAILED,
+    rules.Cause.ERROR,
+}
 
 
 def wait(
@@ -28,21 +42,42 @@ def wait(
 ) -> outcome.Outcome:
     """Block until the Hold is decided, and close the observer."""
     node, phase, clock = task.node, observer.hold.phase, conductor.clock
-    give_up = None
-    with contextlib.closing(observer):
-        while isinstance(decision := observer.advance(), decide.Undecided):
+    began, give_up = clock.monotonic(), None
+    with (
+        contextlib.closing(observer),
+        conductor.workers.place(node.uuid) as keep_worker,
+    ):
+        while True:
+            decision = observer.advance()
+            if isinstance(decision, decide.Proceed):
+                decision = last_look.confirm(
+                    conductor, task, observer, decision
+                )
+            if not isinstance(decision, decide.Undecided):
+                break
             if give_up is None and _told_to_stop(conductor):
                 give_up = clock.monotonic() + _time_to_stop()
             if conductor.settings_for(node).mode is conf.Mode.OFF:
                 outcome.interrupted(conductor, task, observer)
                 return outcome.switched_off(node, observer.hold)
             if give_up is not None and clock.monotonic() >= give_up:
-                outcome.interrupted(conductor, task, observer)
-                stopped = outcome.Failure(
+                return _cut_short(
+                    conductor,
+                    task,
+                    observer,
                     f'The conductor was stopped before the {phase} ports '
-                    'were ready. Repeat the operation.'
+                    'were ready. Repeat the operation.',
                 )
-                return outcome.by_mode(conductor, node, stopped)
+            waited = clock.monotonic() - began
+            if _beyond_stock(task, observer, waited) and not keep_worker():
+                return _cut_short(
+                    conductor,
+                    task,
+                    observer,
+                    f'The {phase} ports were not ready after {waited:.0f} s, '
+                    f'and {workers.FULL}. Check Neutron and the switches, '
+                    'then repeat the operation.',
+                )
             if isinstance(decision, decide.Mend):
                 mending.mend(conductor, task, observer, decision)
                 continue
@@ -51,6 +86,33 @@ def wait(
             # A read that is overdue has been asked for, and ends the pause.
             observer.pause(left if 0 < left < _TICK else _TICK)
     return outcome.conclude(conductor, task, observer, decision)
+
+
+def _cut_short(
+    conductor: conductors.Conductor,
+    task: protocols.Task,
+    observer: observers.Observer,
+    text: str,
+) -> outcome.Failure | None:
+    outcome.interrupted(conductor, task, observer)
+    return outcome.by_mode(conductor, task.node, outcome.Failure(text))
+
+
+def _beyond_stock(
+    task: protocols.Task, observer: observers.Observer, waited: float
+) -> bool:
+    """Whether stock Ironic would have given its worker back by now."""
+    hold, seen = observer.hold, observer.seen
+    # Another package asked for this wait, or only a grace period is left.
+    if hold.phase is needs.Phase.REQUESTED or not seen or seen.enough_since:
+        return False
+    causes = {port.cause for port in seen.read.ports}
+    if causes == {rules.Cause.REFUSED}:
+        return True
+    stock_waits = task.driver.network.need_power_on(task) or (
+        releases.installed().stock_waits and not nics.describe(task).flat
+    )
+    return waited > _BRIEF and not (stock_waits and causes & _STOCK_WAITS_FOR)
 
 
 def _told_to_stop(conductor: conductors.Conductor) -> bool:

@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping
 import dataclasses
-import functools
 
 from ironic.common import exception
+from ironic.common import states
 from oslo_log import log
 
 from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import tries
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin import conductor as conductors
-from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import boot_request
-from ironic_neutron_sync.plugin.binding import fanout
+from ironic_neutron_sync.plugin.binding import door as doors
 from ironic_neutron_sync.plugin.binding import patience
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
@@ -48,13 +48,14 @@ def mend(
     }:
         observer.discard_reads()
         record.save(node, _with_tries(hold, interrupted))
-    # The threads must not be the first to load these.
-    on_vifs = needs.kept_as(nics.describe(task).flat, hold.phase)
-    request = functools.partial(
-        _request, conductor, task, on_vifs is needs.Phase.TENANT
-    )
-    outcomes = fanout.each(
-        task, request, repairs, conductor.settings.bind_concurrency
+    # On an active node, a Hold is that of a VIF attach.
+    active = node.provision_state == states.ACTIVE
+    attaching = [str(b.port) for b in hold.bindings] if active else []
+    door = doors.Door(conductor, task, hold.phase, attaching)
+    outcomes = door.each(
+        lambda repair: _request(door, repair),
+        repairs,
+        lambda repair: door.facts.node.links_of(str(repair.binding.port)),
     )
     observer.hold = _with_tries(
         hold,
@@ -90,42 +91,18 @@ def _with_tries(
     return dataclasses.replace(hold, bindings=bindings)
 
 
-def _request(
-    conductor: conductors.Conductor,
-    task: protocols.Task,
-    is_vif: bool,
-    repair: decide.Repair,
-) -> tries.Tries:
-    before, clock = repair.binding.tries, conductor.clock
-    nudge = repair.remedy is decide.Remedy.NUDGE
-    # The answer to a nudge says nothing, and is not worth a long lock.
-    api = (
-        conductor.neutron_for_reads if nudge else conductor.neutron_for_writes
-    )
-    update = functools.partial(
-        api().request,
-        'PUT',
-        f'/ports/{repair.port_id}',
-        global_request_id=task.context.global_id,
-    )
-    if nudge:
+def _request(door: doors.Door, repair: decide.Repair) -> tries.Tries:
+    before, clock = repair.binding.tries, door.conductor.clock
+    if repair.remedy is decide.Remedy.NUDGE:
         try:
-            update(json={'port': {}})
+            door.update(repair.port_id, {})
         except client.RequestFailed as exc:
             LOG.warning('Port %s was not updated: %s', repair.port_id, exc)
         return before.nudged(clock.now())
     unbound = False
     try:
-        # An update of a port that is bound already gets 200 even if the switch
-        # fails again. Only a new bind gets an answer that tells.
-        if repair.port.observation and repair.port.observation.host:
-            update(json={'port': {'binding:host_id': ''}})
-        unbound = True
-        if is_vif:
-            task.driver.network.bind_vif(task, repair.binding.port)
-        else:
-            nic = _nic(task, repair.binding)
-            update(json={'port': boot_request.binding(task, nic)})
+        unbound = _unbind(door, repair)
+        _bind(door, repair.binding)
     except Exception as exc:  # noqa: BLE001 (it becomes the Hold's failure)
         failure = seams.neutron_failure(exc)
         text = explain.plain(failure or exc, 300)
@@ -133,6 +110,32 @@ def _request(
             return before.unanswered(clock.now(), text, owed=not unbound)
         return before.refused(clock.now(), text, not patience.is_refusal(exc))
     return before.accepted(clock.now())
+
+
+def _unbind(door: doors.Door, repair: decide.Repair) -> bool:
+    """Return False if the port stays bound, for a running server's sake.
+
+    An update of a bound port gets 200 even if the switch fails again, so only
+    a new bind gets an answer that tells. Without it the status has to tell,
+    and an ACTIVE that was there before proves nothing.
+    """
+    try:
+        door.unbind(repair.port_id)
+    except doors.NotSent as exc:
+        seen = repair.port.observation
+        active = seen is not None and seen.status == 'ACTIVE'
+        if exc.rule is not policy.Rule.IN_USE or active:
+            raise
+        return False
+    return True
+
+
+def _bind(door: doors.Door, binding: needs.Binding) -> None:
+    task, port_id = door.task, str(binding.port)
+    if needs.kept_as(door.facts.node.flat, door.phase) is needs.Phase.TENANT:
+        door.stock(lambda: task.driver.network.bind_vif(task, port_id))
+    else:
+        door.update(port_id, boot_request.binding(task, _nic(task, binding)))
 
 
 def _nic(task: protocols.Task, binding: needs.Binding) -> protocols.Port:

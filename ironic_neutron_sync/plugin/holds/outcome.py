@@ -24,6 +24,7 @@ from ironic_neutron_sync.waiter import observer as observers
 
 _OUTCOMES = {
     errors.PortFailed: summary.Outcome.PORT_FAILED,
+    errors.OtherNetwork: summary.Outcome.PORT_FAILED,
     errors.WaitTimeout: summary.Outcome.TIMED_OUT,
     errors.NeutronUnavailable: summary.Outcome.NEUTRON_UNAVAILABLE,
     errors.NotAuthorized: summary.Outcome.NOT_AUTHORIZED,

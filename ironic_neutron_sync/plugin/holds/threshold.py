@@ -104,6 +104,7 @@ def withhold_power(
         # Stock hooks do not remove what an aborted, gated operation has left.
         if not parked.is_parked(node):
             record.drop(node)
+        occupancy.forget(node)
         return False
     hold = record.find(node) or _lost_before(conductor, task, caller)
     if hold is None:

@@ -1,7 +1,9 @@
+import contextlib
 import datetime
 import heapq
 import itertools
 import math
+import threading
 
 # Ironic cannot parse its own timestamps if they have no fraction.
 START = datetime.datetime(
@@ -18,6 +20,8 @@ class Clock:
         self.background = lambda: math.inf
         self._planned = []
         self._order = itertools.count()
+        # Threads that wait side by side take turns, so their times add up.
+        self._turn = threading.RLock()
 
     def now(self):
         return START + datetime.timedelta(seconds=self.seconds)
@@ -42,7 +46,12 @@ class Clock:
         self.advance(seconds)
 
     def advance(self, seconds, done=lambda: False, work=lambda: math.inf):
-        end = self.seconds + seconds
+        # The main thread is blocked for as long as any other is at work.
+        main = threading.current_thread() is threading.main_thread()
+        with contextlib.nullcontext() if main else self._turn:
+            self._advance(self.seconds + seconds, done, work)
+
+    def _advance(self, end, done, work):
         for _ in range(100_000):
             while self._planned and self._planned[0][0] <= self.seconds:
                 heapq.heappop(self._planned)[2]()

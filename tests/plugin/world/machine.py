@@ -10,12 +10,16 @@ class Boot:
     at: float
     #: The network and status of each port that was bound to the node.
     ports: list
+    #: The network that the switch had each NIC on.
+    vlans: list
 
 
 class Machine:
     def __init__(self, uuid, clock, neutron):
         self._uuid, self._clock, self._neutron = uuid, clock, neutron
         self.on = False
+        #: Where each NIC is cabled to.
+        self.links = []
         self.boots = []
         self.ipmi_commands = []
         self.before_command = lambda command: None
@@ -23,10 +27,14 @@ class Machine:
         self.steps = []
         self._results = []
 
+    @property
+    def vlans(self):
+        return [self._neutron.vlan(link) for link in self.links]
+
     def switch_on(self):
         ports = self._neutron.bound_to(self._uuid)
         found = [(port['network'], port['status']) for port in ports]
-        self.boots.append(Boot(self._clock.seconds, found))
+        self.boots.append(Boot(self._clock.seconds, found, self.vlans))
         self.on, self._results = True, []
 
     def ipmitool(self, command):

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import math
+import threading
 import uuid
 
 import requests
@@ -20,6 +21,7 @@ NETWORKS = {
     )
 }
 _NAMES = {id_: name for name, id_ in NETWORKS.items()}
+_REFUSED = ('refused', 'lied')
 
 
 class Refusal(Exception):
@@ -41,8 +43,15 @@ class Fault:
 
 
 class Neutron:
-    def __init__(self, clock):
+    def __init__(self, clock, switches):
         self._clock = clock
+        self._switches = switches
+        #: The bound ports whose links get their VLAN as they turn ACTIVE.
+        self._due = set()
+        #: Has the ``timeout`` of the request that this thread is sending.
+        self.caller = threading.local()
+        #: The seconds after which a proxy answers 504.
+        self.proxy_timeout = math.inf
         self._ports = {}
         self._bound_at = {}
         #: By MAC or network name: the seconds that the switch takes, or
@@ -50,7 +59,8 @@ class Neutron:
         self.switch = {}
         #: By network name, what becomes of the next binds: 'refused' inside
         #: the request, as with networking-generic-switch; or 'error',
-        #: 'binding_failed' or 'stuck' until the next update.
+        #: 'binding_failed' or 'stuck' until the next update. 'lied' is
+        #: refused too, but by a driver that has said ACTIVE already.
         self.flaky = collections.defaultdict(list)
         self._fates = {}
         self.faults = []
@@ -92,19 +102,34 @@ class Neutron:
             'binding:host_id': '',
             'binding:profile': {},
             'binding:vnic_type': 'baremetal',
+            'revision_number': 0,
         }
         self._ports[port['id']] = port
         return self.update(port['id'], **fields)
 
     def update(self, port_id, **fields):
-        self._ports[port_id].update(fields)
+        port = self._ports[port_id]
+        port.update(fields, revision_number=port['revision_number'] + 1)
         if 'binding:host_id' in fields:
             self._bound_at[port_id] = self._clock.seconds
+            self._due.add(port_id)
         return self.port(port_id)
 
+    def vlan(self, link):
+        """The name of the network that a link is on, by the switch."""
+        self._catch_up()
+        return self._switches.vlan(link)
+
+    def _catch_up(self):
+        for port in self.ports(id=set(self._due), status=['ACTIVE']):
+            self._due.discard(port['id'])
+            self._switches.set(_links(port), port['network'])
+
     def port(self, port_id):
-        port = self._ports[port_id]
-        network = _NAMES[port['network_id']]
+        return self._shown(self._ports[port_id])
+
+    def _shown(self, port):
+        port_id, network = port['id'], _NAMES[port['network_id']]
         fate = self._fates.get(port_id) or self.switch.get(
             port['mac_address'], self.switch.get(network, 0)
         )
@@ -117,7 +142,9 @@ class Neutron:
             status = 'ERROR'
         elif fate in ('refused', 'stuck'):
             pass
-        elif self._clock.seconds >= self._bound_at[port_id] + fate:
+        elif fate == 'lied':
+            status = 'ACTIVE'
+        elif self._clock.seconds >= self._bound_at.get(port_id, 0) + fate:
             status = 'ACTIVE' if port['admin_state_up'] else 'DOWN'
         found = {'status': status, 'binding:vif_type': vif_type}
         if vif_type == 'other':
@@ -128,7 +155,7 @@ class Neutron:
     def ports(self, **wanted):
         return [
             port
-            for port in map(self.port, list(self._ports))
+            for port in map(self._shown, list(self._ports.values()))
             if all(port.get(key) in values for key, values in wanted.items())
         ]
 
@@ -145,6 +172,7 @@ class Neutron:
         self.on_request(method, kind)
         if self.down:
             return 503, {}
+        self._catch_up()
         fault = next(
             (f for f in self.faults if (f.method, f.kind) == (method, kind)),
             None,
@@ -189,7 +217,10 @@ class Neutron:
         if name not in self._ports:
             return 404, {}
         if method == 'DELETE':
-            del self._ports[name]
+            if self._ports[name].get('trunk_details'):
+                raise Refusal(409, 'The port is the parent of a trunk.')
+            # Even if it is not bound, as networking-baremetal does.
+            self._unplug(self._ports.pop(name))
             return 204, None
         if method == 'PUT':
             self._put(name, body['port'])
@@ -204,8 +235,8 @@ class Neutron:
         if self.ports(**{key: [fields.get(key)] for key in keys}):
             raise Refusal(409, 'The mac address is in use.')
         port_id = self.create(**fields)['id']
-        if self._attempt(port_id) == 'refused':
-            del self._ports[port_id]
+        if self._attempt(port_id) in _REFUSED:
+            self._unplug(self._ports.pop(port_id))
             raise Refusal(500, 'update_port_postcommit failed.')
         deferred = self.routed and 'binding:host_id' not in fields
         return self.port(port_id) | {
@@ -216,21 +247,67 @@ class Neutron:
         before = self.port(port_id)
         if changes.get('mac_address', '') is None:
             changes = changes | {'mac_address': 'fa:16:3e:00:00:02'}
-        self.update(port_id, **changes)
         new = any(
             changes.get(key, before[key]) != before[key]
             for key in ('binding:host_id', 'binding:profile')
         )
+        if not new:
+            changes = {k: v for k, v in changes.items() if 'binding:' not in k}
+        self.update(port_id, **changes)
+        if new and before['binding:vif_type'] == 'other':
+            self._unplug(before)
         works = new or before['status'] != 'ACTIVE'
-        if works and self._attempt(port_id) == 'refused' and new:
+        if works and self._attempt(port_id) in _REFUSED and new:
             raise Refusal(500, 'update_port_postcommit failed.')
 
     def _attempt(self, port_id):
         """Have the switch work on a port that is bound to a link."""
         port = self._ports[port_id]
         network, fate = _NAMES[port['network_id']], None
-        if port['binding:host_id'] and port['binding:profile']:
-            self.binds[network] += 1
-            fate = self.flaky[network].pop(0) if self.flaky[network] else None
+        self._due.discard(port_id)
+        if not (port['binding:host_id'] and port['binding:profile']):
+            self._fates[port_id] = None
+            return None
+        self.binds[network] += 1
+        fate = self.flaky[network].pop(0) if self.flaky[network] else None
+        links, slow = _links(port), self._switches.plugs
+        self._fates[port_id] = 'stuck'
+        with self._switches.session(links) as admitted:
+            fate = fate if admitted else 'refused'
+            if fate is None and slow:
+
+                def finish():
+                    self._switches.set(links, network)
+                    self._fates[port_id] = None
+
+                return self._work(slow.pop(0), finish)
         self._fates[port_id] = fate
+        if fate != 'lied':
+            self._due.add(port_id)
         return fate
+
+    def _unplug(self, port):
+        """Reset the links of the old profile. Neutron hides a failure."""
+        links, slow = _links(port), self._switches.unplugs
+        with self._switches.session(links) as admitted:
+            if links and admitted and slow:
+                self._work(
+                    slow.pop(0), lambda: self._switches.set(links, None)
+                )
+            elif admitted:
+                self._switches.set(links, None)
+
+    def _work(self, seconds, finish):
+        """The switch finishes whether or not the caller waits for it."""
+        self._clock.later(seconds, finish)
+        timeout = getattr(self.caller, 'timeout', None) or math.inf
+        self._clock.sleep(min(seconds, timeout, self.proxy_timeout))
+        if timeout < min(seconds, self.proxy_timeout):
+            raise requests.ReadTimeout('Read timed out.')
+        if self.proxy_timeout < seconds:
+            raise Refusal(504)
+
+
+def _links(port):
+    links = port['binding:profile'].get('local_link_information', ())
+    return [link for link in links if link]

@@ -8,6 +8,7 @@ import pytest
 from ironic_neutron_sync import releases
 
 ERASE = {'interface': 'deploy', 'step': 'erase_devices_metadata'}
+SERVICE = {'interface': 'deploy', 'step': 'burnin_cpu'}
 
 
 class Node:
@@ -100,6 +101,18 @@ class Node:
         if old and self.state == states.DEPLOYWAIT:
             pytest.skip('Ironic can abort a deploy only from 35 on')
         self.call('do_provisioning_action', 'abort')
+
+    def service(self, step=SERVICE, **kwargs):
+        self.call('do_node_service', [step], **kwargs)
+
+    def change_nic(self, index, **fields):
+        port = objects.Port.get(self._world.context, self.macs[index])
+        port.update(fields)
+        port.save()
+
+    def recable(self, index, link):
+        self.machine.links[index] = link
+        self.change_nic(index, local_link_connection=link)
 
     def heartbeat(self):
         with self._world.at(self._world.conductor_of(self)):

@@ -55,7 +55,9 @@ class Plugin(conductor.Conductor):
 
     @functools.cached_property
     def _waiter(self):
-        read = functools.partial(reader.read, self.neutron(10))
+        read = functools.partial(
+            reader.read, self.neutron(10), clock=self.clock.monotonic
+        )
         interval = self.settings.poll_interval
         return Waiter(read, self.clock.monotonic, interval, random=lambda: 0)
 

@@ -2,6 +2,7 @@ import contextlib
 import itertools
 import json
 import math
+import traceback
 import urllib.parse
 import uuid
 
@@ -13,6 +14,8 @@ from ironic.common import rpc
 from oslo_config import cfg
 import requests
 
+from ironic_neutron_sync.plugin import hooks
+from ironic_neutron_sync.plugin.binding import door
 from ironic_neutron_sync.plugin.holds import adoption
 from tests.plugin.world import clock
 from tests.plugin.world import machine
@@ -20,8 +23,24 @@ from tests.plugin.world import neutron
 from tests.plugin.world import node as nodes
 from tests.plugin.world import ovn
 from tests.plugin.world import process as processes
+from tests.plugin.world import switches
 
 LINK = {'switch_id': '02:00:00:00:00:01', 'port_id': 'Ethernet1'}
+
+
+def _bypass(request):
+    frames = [frame for frame, _ in traceback.walk_stack(None)]
+    if any(frame.f_code is door.Door._send.__code__ for frame in frames):
+        return []
+    for frame in frames:
+        driver = getattr(frame.f_locals.get('task'), 'driver', None)
+        # A thread of the plugin's may have no task on its stack.
+        ours = '.plugin.binding.' in frame.f_globals['__name__']
+        if ours or isinstance(
+            getattr(driver, 'network', 0), hooks.SyncNetwork
+        ):
+            return [f'{request.method} {request.url}']
+    return []
 
 
 class World:
@@ -29,12 +48,15 @@ class World:
         self.context = context.get_admin_context()
         self.clock = clock.Clock()
         self.clock.background = self._read_neutron
-        self.neutron = neutron.Neutron(self.clock)
+        self.switches = switches.Switches(self.clock)
+        self.neutron = neutron.Neutron(self.clock, self.switches)
         self.ovn = ovn.Ovn(self.clock, self.neutron)
         self.processes = []
         #: The process whose code is running.
         self.current = None
         self.machines = {}
+        #: The writes for a gated node that did not pass the door.
+        self.bypasses = []
         self.image = image
         self._numbers = itertools.count(1)
 
@@ -109,8 +131,10 @@ class World:
         )
         driver_factory.check_and_update_node_interfaces(node)
         node.create()
-        macs = [self._add_port(node, nic) for nic in nics]
+        ports = [self._add_port(node, nic) for nic in nics]
+        macs = [port.address for port in ports]
         box = machine.Machine(node_uuid, self.clock, self.neutron)
+        box.links = [port.local_link_connection for port in ports]
         box.on = node.power_state == 'power on'
         self.machines[node_uuid] = box
         return nodes.Node(self, node_uuid, macs, box)
@@ -118,8 +142,11 @@ class World:
     def ipmitool(self, driver_info, command, *args, **kwargs):
         return self.machines[driver_info['uuid']].ipmitool(command)
 
-    def send(self, request):
+    def send(self, request, timeout=None, **_):
         """Answer any HTTP request that is made in this process."""
+        self.neutron.caller.timeout = timeout
+        if request.url.startswith(neutron.URL) and request.method != 'GET':
+            self.bypasses += _bypass(request)
         url = urllib.parse.urlsplit(request.url)
         name = url.hostname.removesuffix('.invalid')
         server = self.neutron if name == 'neutron' else self.machines[name]
@@ -136,16 +163,18 @@ class World:
         return response
 
     def _add_port(self, node, fields):
-        mac = '52:54:00:' + next(self._numbers).to_bytes(3, 'big').hex(':')
+        number = next(self._numbers)
+        mac = '52:54:00:' + number.to_bytes(3, 'big').hex(':')
         defaults = {
             'pxe_enabled': True,
-            'local_link_connection': LINK,
+            'local_link_connection': LINK | {'port_id': f'Ethernet{number}'},
             'extra': {},
         }
-        objects.Port(
+        port = objects.Port(
             self.context, node_id=node.id, address=mac, **defaults | fields
-        ).create()
-        return mac
+        )
+        port.create()
+        return port
 
     def _enter(self, process):
         self.current = process

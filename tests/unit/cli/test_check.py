@@ -134,7 +134,7 @@ def test_a_good_file_passes(check, cloud):
         ('neutron', 'auth_type = nonsense', 'fail', 'nonsense'),
         ('neutron_sync', 'mode = Off', 'warn', 'mode is off'),
         ('neutron_sync', 'timeout = 10m', 'fail', '[neutron_sync]timeout'),
-        ('neutron_sync', 'poll_interval = 600', 'warn', 'whole of'),
+        ('neutron_sync', 'poll_interval = 1000', 'warn', 'whole of'),
         ('conductor', 'deploy_callback_timeout = 600', 'fail', 'parked'),
         ('ipmi', 'disable_boot_timeout = false', 'warn', 'in place'),
         ('conductor', 'clean_callback_timeout = 600', 'fail', 'parked'),

@@ -2,10 +2,10 @@
 
 import pytest
 
-from ironic_neutron_sync.cli.cloud import bindings
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.nodes import claims
 from ironic_neutron_sync.cli.nodes import findings
+from ironic_neutron_sync.model import ports
 from tests.unit.cli import stand_in
 
 BOOT = 'baremetal:none'
@@ -23,6 +23,7 @@ HOST_ONLY = {
 }
 OFF = {'power_state': 'power off'}
 BUSY = {'target_provision_state': 'active'}
+DEPLOYED = {'driver_internal_info': {'neutron_sync_deployed': True}}
 LOCKED = {'reservation': 'conductor'}
 
 
@@ -54,7 +55,7 @@ class Cloud(stand_in.Cloud):
         fleet = claims.Fleet(
             map(inventory.Node.from_json, self.nodes.values()),
             nics,
-            map(bindings.Port.from_json, self.ports),
+            map(ports.Port.from_json, self.ports),
             complete=complete,
         )
         return findings.find(fleet, boot_networks)
@@ -211,11 +212,13 @@ def test_a_boot_port_of_a_vacant_node_is_deleted(cloud, binding):
     assert cloud.verdicts() == [('left-behind', 'delete')]
 
 
-def test_neither_owner_nor_network_alone_gets_a_port_deleted(cloud):
+def test_owner_and_network_do_not_get_a_port_deleted(cloud):
     port = cloud.boot_port(cloud.machine('available'), device_id=ELSEWHERE)
     named = {'boot_networks': [port['network_id']]}
     assert cloud.verdicts() == [('left-behind', 'unbind')]
-    assert cloud.verdicts(**named) == [('left-behind', 'delete')]
+    assert cloud.verdicts(**named) == [('left-behind', 'unbind')]
+    port['description'] = ports.signature(cloud.last['uuid'])
+    assert cloud.verdicts() == [('left-behind', 'delete')]
     port['device_owner'] = 'compute:a'
     assert cloud.verdicts(**named) == [('still-bound', 'unbind')]
 
@@ -232,7 +235,7 @@ def test_a_half_made_boot_port_is_reported(cloud):
 def test_a_live_server_loses_a_boot_port_only_if_that_is_harmless(
     cloud, vif, fix
 ):
-    nic = cloud.machine()
+    nic = cloud.machine(**DEPLOYED)
     cloud.port(nic, 'provisioning')
     if vif:
         cloud.port(nic if vif == 'same NIC' else cloud.cabled())
@@ -241,13 +244,41 @@ def test_a_live_server_loses_a_boot_port_only_if_that_is_harmless(
 
 @pytest.mark.parametrize('status', ['DOWN', 'ERROR'])
 def test_a_boot_port_stays_if_no_other_port_of_the_server_works(cloud, status):
-    cloud.port(cloud.machine(), 'provisioning')
+    cloud.port(cloud.machine(**DEPLOYED), 'provisioning')
     cloud.port(cloud.cabled(), status=status)
     assert cloud.verdicts() == [('left-behind', None), ('not-active', None)]
 
 
+def test_a_boot_port_stays_on_a_server_that_may_be_wired_by_hand(cloud):
+    cloud.port(cloud.machine(), 'provisioning')
+    cloud.port(cloud.cabled())
+    assert cloud.verdicts() == [('left-behind', None)]
+
+
+@pytest.mark.parametrize('state', ['active', 'available'])
+def test_an_unbound_boot_port_that_names_another_nodes_link_stays(
+    cloud, state
+):
+    link = cloud.machine(state)['local_link_connection']
+    profile = {'binding_profile': {'local_link_information': [link]}}
+    cloud.boot_port(cloud.machine('available'), **UNBOUND | profile)
+    (finding,) = cloud.findings()
+    assert (finding.problem, finding.fix) == ('left-behind', None)
+    assert 'leaf-0 e1' in finding.detail
+
+
+@pytest.mark.parametrize('state', ['active', 'available'])
+def test_a_vif_on_a_member_of_a_portgroup_is_reported(cloud, state):
+    nic = cloud.machine(state)
+    vif = cloud.port(nic, **HOST_ONLY)
+    nic['portgroup_uuid'] = ELSEWHERE
+    (finding,) = cloud.findings()
+    assert (finding.problem, finding.port) == ('mismatch', vif['id'])
+    assert 'portgroup' in finding.detail
+
+
 def test_a_boot_port_stays_if_its_own_link_is_that_of_a_vif(cloud):
-    one, two = cloud.machine(), cloud.cabled()
+    one, two = cloud.machine(**DEPLOYED), cloud.cabled()
     cloud.port(one, 'provisioning')
     # The links had been swapped in Ironic, and were then corrected.
     key = 'local_link_connection'
@@ -270,7 +301,7 @@ def test_another_ironics_unbound_boot_port_keeps_its_mac(cloud):
 
 
 def test_a_live_servers_unrecorded_boot_port_needs_its_network_named(cloud):
-    cloud.port(cloud.machine())
+    cloud.port(cloud.machine(**DEPLOYED))
     port = cloud.boot_port(cloud.cabled())
     named = {'boot_networks': [port['network_id']]}
     assert cloud.verdicts() == [('left-behind', None)]
@@ -443,8 +474,11 @@ def test_a_bind_that_had_a_link_and_failed_blames_the_link(cloud):
     assert 'local_link_connection' in cloud.findings()[0].detail
 
 
-@pytest.mark.parametrize('links', ['text', [1, None], [{'port_id': ['a']}]])
-def test_any_profile_can_be_read(cloud, links):
+@pytest.mark.parametrize(
+    ('links', 'fix'),
+    [('text', 'unbind'), ([1, None], 'unbind'), ([{'port_id': ['a']}], None)],
+)
+def test_any_profile_can_be_read(cloud, links, fix):
     profile = {'local_link_information': links}
     cloud.stray(cloud.machine('available'), binding_profile=profile)
-    assert cloud.verdicts() == [('still-bound', 'unbind')]
+    assert cloud.verdicts() == [('still-bound', fix)]

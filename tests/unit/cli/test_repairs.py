@@ -40,6 +40,7 @@ def on(method, port, then):
 def test_the_plan_changes_nothing_and_apply_carries_it_out(cli, cloud):
     bound, holder = stale(cloud), stale(cloud, binding_host_id='')
     boot = stale(cloud, device_owner='baremetal:none')
+    boot['device_id'] = boot['binding:host_id']
     cloud.ports.remove(
         cloud.port(cloud.nic(cloud.node(provision_state='available')))
     )

@@ -1,0 +1,360 @@
+"""The one way for a conductor's write to reach a Neutron port.
+
+The door gathers the facts, asks ``model/policy.py``, and sends what that
+allows. Ironic's own code passes through it too, inside ``stock``.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent import futures
+import contextlib
+import dataclasses
+import datetime
+import functools
+import threading
+from typing import Any, TypeVar
+
+from ironic.common import exception
+
+from ironic_neutron_sync.model import links
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import policy
+from ironic_neutron_sync.model import ports
+from ironic_neutron_sync.model import stale
+from ironic_neutron_sync.model import stored
+from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import telemetry
+from ironic_neutron_sync.plugin.binding import fanout
+from ironic_neutron_sync.plugin.binding import occupancy
+from ironic_neutron_sync.plugin.binding import patience
+from ironic_neutron_sync.plugin.compat import patches
+from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.compat import seams
+
+_T = TypeVar('_T')
+_Item = TypeVar('_Item')
+_Json = Mapping[str, Any]
+
+_HOST, _PROFILE = 'binding:host_id', 'binding:profile'
+_RESETS = (policy.Verb.UNBIND, policy.Verb.DELETE)
+
+
+class NotSent(client.RequestFailed):
+    """The policy objects to a write. If it only queues it, try again later."""
+
+    def __init__(self, write: policy.Write, why: policy.Objection) -> None:
+        subject = f'port {write.port.id}' if write.port.id else 'a port'
+        super().__init__(
+            f'the {write.verb} of {subject} was not sent, as {why.reason}',
+            423,  # Any status shows that no request is left in doubt.
+            transient=why.rule.queues,
+        )
+        self.rule, self.reason = why.rule, why.reason
+
+
+class Door:
+    """For one hook of one node. Make it on the thread that has the task.
+
+    Its methods raise RequestFailed, and may run on the threads of ``each``.
+
+    :param attaching: the VIFs that are being attached to a running server.
+    """
+
+    def __init__(
+        self,
+        conductor: conductors.Conductor,
+        task: protocols.Task,
+        phase: needs.Phase,
+        attaching: Collection[str] = (),
+    ) -> None:
+        self.conductor, self.task, self.phase = conductor, task, phase
+        self.patience = patience.Patience(conductor, task)
+        occupancy.mark(task)
+        self.facts = policy.Facts(
+            node=nics.describe(task),
+            instance=task.node.instance_uuid,
+            occupancy=occupancy.of(task, phase),
+            deployed=stored.DEPLOYED in task.node.driver_internal_info,
+            attaching=attaching,
+        )
+        #: Guards ``_busy``, and the node's record of late requests.
+        self._changed = threading.Condition()
+        self._busy: list[links.Link] = []
+
+    def find(self, query: _Json, as_stock: bool = False) -> list[ports.Port]:
+        """The ports that match a filter."""
+        conductor = self.conductor
+        # Stock Ironic waits for a slow Neutron, so do not give up sooner.
+        api = (
+            conductor.neutron_for_writes()
+            if as_stock
+            else conductor.neutron_for_reads()
+        )
+        found = api.list('ports', {**query, 'fields': ports.FIELDS})
+        return list(map(ports.Port.from_json, found))
+
+    def bound_ports(self) -> list[ports.Port]:
+        node = self.facts.node
+        macs = [nic.mac for nic in node.nics if nic.smart_nic_host]
+        found = self.find({_HOST: node.uuid}) + self.find(
+            {'mac_address': macs}
+        )
+        return list(
+            {p.id: p for p in found if stale.bound_to(node, p)}.values()
+        )
+
+    def refusal(self, write: policy.Write) -> policy.Objection | None:
+        """Ask the policy, and send nothing."""
+        return policy.judge(write, self._facts_for(write))
+
+    def create(self, body: _Json) -> dict[str, Any]:
+        planned = ports.Port.from_json({**body, 'id': '', 'status': 'DOWN'})
+        write = policy.Write(policy.Verb.CREATE, planned, as_stock=True)
+        answer = self._send(write, self._request('POST', '/ports', body))
+        return dict(answer['port'])
+
+    def update(self, port_id: str, change: _Json) -> None:
+        """Send our own bind or update."""
+        send = self._request('PUT', f'/ports/{port_id}', change)
+        self._put(port_id, change, send, as_stock=False)
+
+    def unbind(self, port_id: str) -> None:
+        """Unbind a port that is to be bound again."""
+        if (port := self._read(port_id)) and port.host:
+            write = policy.Write(policy.Verb.UNBIND, port)
+            self._change(write, {_HOST: ''})
+
+    def release(self, port_id: str, as_stock: bool = False) -> None:
+        """Unbind a port for good, and free the node's MAC."""
+        port = self._read(port_id)
+        if port and port.host:
+            write = policy.Write(policy.Verb.UNBIND, port, as_stock=as_stock)
+            self._change(write, {_HOST: '', _PROFILE: {}})
+            port = self._read(port_id)
+        # Nova may have bound it to its next node by now.
+        if port and not port.host and port.mac in self.facts.node.macs:
+            write = policy.Write(policy.Verb.UPDATE, port, as_stock=as_stock)
+            self._change(write, {'mac_address': None})
+
+    def remove(self, write: policy.Write) -> None:
+        """Carry out a ``policy.removal``."""
+        if write.verb is policy.Verb.UNBIND:
+            return self.release(write.port.id, write.as_stock)
+        with _unless_gone():
+            self._send(write, self._request('DELETE', _path(write)))
+
+    def stock(
+        self,
+        work: Callable[[], _T],
+        *,
+        tear_down: bool = False,
+        waits: bool = False,
+    ) -> _T:
+        """Run Ironic's own code, with each of its updates judged.
+
+        :param tear_down: note a refused update and go on, instead of raising.
+        :param waits: let Ironic wait for the ports, as no Hold will.
+        """
+        noted: set[str] = set()
+
+        def put(port_id: str, change: _Json, send: Callable[[], Any]) -> Any:
+            try:
+                return self._put(port_id, change, send, as_stock=True)
+            except client.RequestFailed as exc:
+                if not (tear_down and is_refusal(exc)):
+                    raise exception.NetworkError(
+                        f'Port {port_id} was not updated: {exc}'
+                    ) from exc
+                if port_id not in noted:
+                    noted.add(port_id)
+                    self.note_left(port_id, exc)
+                return None
+
+        wait = contextlib.nullcontext() if waits else patches.stock_wait_off()
+        with wait, patches.port_updates_through(put):
+            return work()
+
+    def note_left(self, port: str, why: client.RequestFailed) -> None:
+        telemetry.note(
+            self.task.node,
+            f'Port {port} is left as it is: {why}. Check the cabling before '
+            'you unbind or delete it.',
+        )
+
+    def each(
+        self,
+        work: Callable[[_Item], _T],
+        items: Sequence[_Item],
+        links_of: Callable[[_Item], Sequence[links.Link]],
+        *,
+        stop_at_failure: bool = False,
+    ) -> list[futures.Future[_T]]:
+        """Work in turn on each switch, and on different ones side by side."""
+        return fanout.each(
+            self.task,
+            work,
+            items,
+            links.lanes([links_of(item) for item in items]),
+            self.conductor.settings.bind_concurrency,
+            stop_at_failure,
+        )
+
+    def _read(self, port_id: str, as_stock: bool = False) -> ports.Port | None:
+        return next(iter(self.find({'id': port_id}, as_stock)), None)
+
+    def _put(
+        self,
+        port_id: str,
+        change: _Json,
+        send: Callable[[], _T],
+        as_stock: bool,
+    ) -> _T:
+        if (port := self._read(port_id, as_stock)) is None:
+            return send()  # For Neutron's own 404.
+        write = policy.Write(policy.Verb.UPDATE, port, as_stock=as_stock)
+        if change.get(_HOST):
+            to = ports.links_in(change.get(_PROFILE, port.profile))
+            write = dataclasses.replace(write, verb=policy.Verb.BIND, to=to)
+        elif _HOST in change:
+            write = dataclasses.replace(write, verb=policy.Verb.UNBIND)
+        return self._send(write, send)
+
+    def _change(self, write: policy.Write, change: _Json) -> None:
+        """Update a port only if it still is as it was judged."""
+        revision = write.port.revision
+        headers = {'If-Match': f'revision_number={revision}'}
+        send = self._request(
+            'PUT', _path(write), change, {} if revision is None else headers
+        )
+        try:
+            with _unless_gone():
+                self._send(write, send)
+        except client.RequestFailed as exc:
+            if exc.status != 412:
+                raise
+            reason = 'the port has changed since it was read'
+            raise client.RequestFailed(reason, 412, transient=True) from None
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        body: _Json | None = None,
+        headers: _Json | None = None,
+    ) -> Callable[[], _Json]:
+        return functools.partial(
+            self.conductor.neutron_for_writes().request,
+            method,
+            path,
+            json=None if body is None else {'port': body},
+            headers=dict(headers or {}),
+            global_request_id=self.task.context.global_id,
+            # The library's own retries would hide a timeout.
+            **client.ONCE,
+        )
+
+    def _send(self, write: policy.Write, send: Callable[[], _T]) -> _T:
+        with self._turn(write):
+            until = self.conductor.clock.now() + datetime.timedelta(
+                seconds=conductors.LONGEST_WRITE
+            )
+            late = policy.unanswered(write, until)
+            # Record our own reset first, in case the conductor dies in it.
+            own_reset = write.verb in _RESETS and not write.as_stock
+            self._record(add=late if own_reset else ())
+            try:
+                answer = send()
+            except Exception as exc:
+                failure = seams.neutron_failure(exc)
+                if not (failure and failure.timed_out):
+                    self._record(drop=late)
+                    raise
+                self._record(add=late)
+                if write.verb not in _RESETS or not late:
+                    raise
+                # A repeat would succeed while the switch is still at work.
+                raise client.RequestFailed(
+                    f'{failure}, so the switch may still be unplugging port '
+                    f'{write.port.id}',
+                    504,
+                    transient=False,
+                ) from exc
+            self._record(drop=late)
+            return answer
+
+    @contextlib.contextmanager
+    def _turn(self, write: policy.Write) -> Iterator[None]:
+        """Wait until the switch is free, or raise NotSent."""
+        facts = self._facts_for(write)
+        with self._changed:
+            while objection := policy.judge(
+                write,
+                dataclasses.replace(facts, late=self._late(), busy=self._busy),
+            ):
+                if objection.rule is not policy.Rule.BUSY:
+                    raise NotSent(write, objection)
+                self._changed.wait()
+            self._busy += write.reaches
+        try:
+            yield
+        finally:
+            with self._changed:
+                for link in write.reaches:
+                    self._busy.remove(link)
+                self._changed.notify_all()
+
+    def _facts_for(self, write: policy.Write) -> policy.Facts:
+        facts = self.facts
+        running = facts.occupancy is policy.Occupancy.RUNNING
+        needs_bound = running and write.verb in _RESETS and not write.as_stock
+        return dataclasses.replace(
+            facts,
+            claims=nics.claims(facts.node.uuid, write.reaches),
+            bound=self.bound_ports() if needs_bound else (),
+        )
+
+    def _late(self) -> list[policy.Late]:
+        now = self.conductor.clock.now()
+        known = stored.load_late(self.task.node.driver_internal_info)
+        return [late for late in known if now < late.until]
+
+    def _record(
+        self, add: Sequence[policy.Late] = (), drop: Sequence[policy.Late] = ()
+    ) -> None:
+        """Keep late requests in the node's record, for its next operation."""
+        node = self.task.node
+        with self._changed:
+            kept = [late for late in self._late() if late not in drop]
+            # A request that is repeated replaces its own entry.
+            entries = {
+                (str(late.link), late.network): late for late in (*kept, *add)
+            }
+            value = stored.dump_late(entries.values())
+            if self.task.shared or value == node.driver_internal_info.get(
+                stored.LATE, []
+            ):
+                return
+            if value:
+                node.set_driver_internal_info(stored.LATE, value)
+            else:
+                node.del_driver_internal_info(stored.LATE)
+            node.save()
+
+
+def is_refusal(exc: BaseException) -> bool:
+    """Whether the policy forbids a write, however long one waits."""
+    return isinstance(exc, NotSent) and not exc.transient
+
+
+def _path(write: policy.Write) -> str:
+    return f'/ports/{write.port.id}'
+
+
+@contextlib.contextmanager
+def _unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except client.RequestFailed as exc:
+        if exc.status != 404:
+            raise

@@ -1,0 +1,45 @@
+"""Before a node goes on: is it on its own network, and on no other?"""
+
+import datetime
+
+from ironic.common import exception
+
+from ironic_neutron_sync.model import decide
+from ironic_neutron_sync.model import errors
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import policy
+from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin.binding import clearing
+from ironic_neutron_sync.plugin.binding import door as doors
+from ironic_neutron_sync.plugin.binding import occupancy
+from ironic_neutron_sync.plugin.binding import patience
+from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.waiter import observer as observers
+
+# Seconds to wait for the ports to be read again, if the look was slow.
+_REREAD = 60.0
+_AFTER_OUTAGE = datetime.timedelta(seconds=2)
+
+
+def confirm(
+    conductor: conductors.Conductor,
+    task: protocols.Task,
+    observer: observers.Observer,
+    decision: decide.Proceed,
+) -> decide.Decision:
+    """Clear what was bound during the wait, and decide again."""
+    hold = observer.hold
+    running = occupancy.of(task, hold.phase) is policy.Occupancy.RUNNING
+    if running or hold.phase is needs.Phase.REQUESTED:
+        return decision
+    door = doors.Door(conductor, task, hold.phase)
+    try:
+        clearing.clear_again(door, [port.port_id for port in hold.ports])
+    except exception.NetworkError as exc:
+        now = conductor.clock.now()
+        if patience.is_outage(exc) and hold.remaining(now):
+            observer.discard_reads()
+            return decide.Wait(now + _AFTER_OUTAGE)
+        text = clearing.problem(hold.phase, exc)
+        return decide.Fail(errors.OtherNetwork(decision.report, text))
+    return observer.decide_afresh(_REREAD)

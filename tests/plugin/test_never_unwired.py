@@ -1,0 +1,161 @@
+"""A node boots only when the switch has it on its network, and on no other."""
+
+from ironic import objects
+from ironic.common import driver_factory
+import pytest
+
+from tests.plugin import operations as ops
+from tests.plugin import test_one_network
+from tests.plugin.world import neutron
+
+TWO_NICS = {}, {'pxe_enabled': False}
+
+
+@pytest.mark.parametrize('cured', [False, True])
+def test_the_active_of_an_earlier_attempt_opens_no_gate(world, cured):
+    node = ops.RAMDISK.enroll(world)
+    world.neutron.flaky['tenant'] = ['lied'] * (4 if cured else 99)
+    for _ in range(2):
+        node.deploy()
+        world.run(20)
+    assert node.state == ('active' if cured else 'deploy failed')
+    assert [boot.vlans for boot in node.machine.boots] == [['tenant']] * cured
+
+
+def parked_with_an_intruder(world, op, same_nic=False):
+    node = op.park(world, nics=TWO_NICS)
+    with node.lock() as task:
+        ours = node.hold['bindings'][0]['nic']
+        (mac,) = (port.address for port in task.ports if port.uuid == ours)
+    nic = node.macs.index(mac)
+    nic = nic if same_nic else 1 - nic
+    return node, test_one_network.bind_by_hand(world, node, 'rescuing', nic)
+
+
+@ops.each()
+def test_a_port_that_is_bound_while_the_node_is_parked_is_cleared(world, op):
+    node, port = parked_with_an_intruder(world, op)
+    world.neutron.release()
+    world.run(2)
+    assert node.state == op.booted
+    assert set(node.machine.boots[-1].vlans) == {op.network, None}
+    assert f'Unbinding stale port {port}' in node.notes
+
+
+@ops.each(ops.RAMDISK, ops.MANUAL)
+def test_on_the_link_that_the_node_needs_it_fails_the_operation(world, op):
+    node, port = parked_with_an_intruder(world, op, same_nic=True)
+    world.neutron.release()
+    world.run(2)
+    assert (node.state, node.boots) == (op.failed, [])
+    assert port in node.record.last_error
+
+
+def test_a_wait_in_place_looks_again_too(world):
+    node = ops.MANUAL.enroll(world, nics=TWO_NICS, power_state='power on')
+    world.neutron.switch['cleaning'] = 10
+    world.clock.later(
+        5, lambda: test_one_network.bind_by_hand(world, node, nic=1)
+    )
+    node.clean()
+    assert node.machine.boots[-1].vlans == ['cleaning', None]
+
+
+@pytest.mark.parametrize('seconds', [10, 99])
+def test_a_last_look_that_fails_opens_no_gate_and_holds_no_lock(
+    world, seconds
+):
+    node = ops.MANUAL.park(world, driver_info={'neutron_sync_timeout': 30})
+    answer = world.neutron.answer
+    world.neutron.answer = lambda method, path, query, body: (
+        (503, {})
+        if 'binding:host_id' in query and world.clock.seconds < seconds
+        else answer(method, path, query, body)
+    )
+    world.neutron.release()
+    world.run(9)
+    assert node.parked
+    world.run(25)
+    assert len(node.boots) == (seconds < 30)
+    assert node.state == ('clean wait' if seconds < 30 else 'clean failed')
+
+
+@ops.each(ops.TENANT, ops.RAMDISK)
+def test_a_vif_that_ironic_would_skip_fails_the_deploy(world, op):
+    node = op.enroll(world, nics=({}, {}))
+    node.attach()
+    group = objects.Portgroup(world.context, node_id=node.record.id)
+    group.create()
+    node.change_nic(1, portgroup_id=group.id)
+    (vif,) = world.neutron.ports(mac_address=node.macs[1:])
+    op.start(node)
+    assert (node.state, node.boots) == ('deploy failed', [])
+    assert vif['id'] in node.record.last_error
+
+
+def test_a_driver_that_leaves_the_node_on_waits_in_place(world, monkeypatch):
+    node = ops.TENANT.enroll(world)
+    with node.lock() as task:
+        driver = task.driver.deploy
+    # Hardware types go by the exact class, so this one has to list it.
+    own = type('Own', (type(driver),), {'tear_down_agent': lambda *_: None})
+    hardware = type(driver_factory.get_hardware_type('ipmi'))
+    monkeypatch.setattr(hardware, 'supported_deploy_interfaces', [own])
+    monkeypatch.setattr(driver, '__class__', own)
+    world.neutron.switch['tenant'] = 10
+    seen = []
+    world.clock.later(5, lambda: seen.append(node.record))
+    ops.TENANT.start(node)
+    assert [(n.provision_state, n.power_state) for n in seen] == [
+        ('deploying', 'power on')
+    ]
+    assert node.state == 'active'
+
+
+def slow_once(world, slow, meanwhile):
+    """Answer the first matching read 5 s late."""
+    answer = world.neutron.answer
+
+    def late(method, path, query, body):
+        if slow(query):
+            world.neutron.answer = answer
+            world.clock.seconds += 5
+            meanwhile()
+        return answer(method, path, query, body)
+
+    world.neutron.answer = late
+
+
+def test_a_port_that_goes_down_while_its_subports_are_read_opens_no_gate(
+    world,
+):
+    node = ops.RAMDISK.park(world)
+    subport = world.neutron.create(network_id=neutron.NETWORKS['rescuing'])
+    trunk = {'sub_ports': [{'port_id': subport['id']}]}
+    world.neutron.update(node.hold['bindings'][0]['port'], trunk_details=trunk)
+    slow_once(
+        world,
+        lambda query: subport['id'] in query.get('id', ()),
+        lambda: world.neutron.hold('tenant'),
+    )
+    world.neutron.release()
+    world.run(10)
+    assert (node.parked, node.boots) == (True, [])
+    world.neutron.release()
+    world.run(10)
+    assert node.state == 'active'
+
+
+def test_nor_does_one_whose_batch_was_answered_long_before_the_last(
+    world, monkeypatch
+):
+    monkeypatch.setattr('ironic_neutron_sync.neutron.reader.BATCH_SIZE', 1)
+    nodes = ops.MANUAL.park(world), ops.MANUAL.park(world)
+    world.run(3)
+    reads = iter([False, True])
+    slow_once(
+        world, lambda _: next(reads), lambda: world.neutron.hold('cleaning')
+    )
+    world.neutron.release()
+    world.run(10)
+    assert [(node.parked, node.boots) for node in nodes] == [(True, [])] * 2
