@@ -97,6 +97,8 @@ def reads(lab, port):
         if READER in request['user_agent']
         and port in request['query']
         and 'fields=ip_allocation' not in request['query']
+        # The door's, before a write.
+        and 'fields=revision_number' not in request['query']
     ]
 
 

@@ -156,13 +156,12 @@ def test_a_port_that_fails_to_bind_fails_the_operation(lab, phase):
 
 
 @stalls.repeated_after_a_timeout
-def test_the_clean_up_of_servicing_leaves_the_node_off_rather_than_wait(lab):
-    node = wiring.active(lab)
+def test_the_clean_up_of_servicing_leaves_an_unwired_node_off(lab):
+    node = wiring.active(lab, driver_info={'neutron_sync_timeout': 15})
     since = time.time()
     lab.switch.set(node, 'error', network='servicing')
     lab.switch.set(node, 'never', network='tenant')
     wiring.service(node)
-    # The lab gives up long before [neutron_sync]timeout.
     error = node.wait_for('service failed').last_error
     assert 'Servicing port' in error
     assert 'went to ERROR' in error

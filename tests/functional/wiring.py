@@ -127,6 +127,8 @@ def reads(lab, port, since=0):
         if port in record['query']
         and client.APP_NAME in record['user_agent']
         and 'fields=ip_allocation' not in record['query']
+        # The door's, before a write.
+        and 'fields=revision_number' not in record['query']
     ]
 
 
