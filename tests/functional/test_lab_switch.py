@@ -174,6 +174,7 @@ def test_a_late_unplug_undoes_the_bind_that_followed_it(lab, node):
         with pytest.raises(requests.Timeout):
             requests.delete(f'{lab.neutron_url}/v2.0/ports/{old}', timeout=0.5)
         await_session(lab, node.links[0], 'unplug')
+        assert lab.journal.records('port', port=old, change='delete')
         new = wire(lab, node, 'tenant', 0)
         assert lab.switch.vlans(node) == ['tenant', None]
     lab.wait_until(lambda: not any(lab.switch.vlans(node)), 'the unplug')

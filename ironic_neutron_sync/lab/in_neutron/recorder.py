@@ -1,11 +1,15 @@
 """An ML2 driver that binds nothing and journals every port change.
 
 It is listed first, so it hears of a commit before any switch does its work.
+ML2 tells its drivers of a delete in reverse order, so a callback does that.
 """
 
 from typing import Any
 
 from neutron_lib import context as neutron_context
+from neutron_lib.callbacks import events
+from neutron_lib.callbacks import registry
+from neutron_lib.callbacks import resources
 from neutron_lib.plugins import directory
 from neutron_lib.plugins.ml2 import api
 
@@ -21,6 +25,8 @@ class Recorder(api.MechanismDriver):
 
     def initialize(self) -> None:
         self._journal = journal.Journal(site.own_root())
+        self._deleting: dict[str, Any] = {}
+        registry.subscribe(self._deleted, resources.PORT, events.AFTER_DELETE)
 
     def create_port_postcommit(self, context: Any) -> None:
         self._record('create', context)
@@ -29,8 +35,12 @@ class Recorder(api.MechanismDriver):
         if _state(context.current) != _state(context.original):
             self._record('update', context)
 
-    def delete_port_postcommit(self, context: Any) -> None:
-        self._record('delete', context)
+    def delete_port_precommit(self, context: Any) -> None:
+        self._deleting[context.current['id']] = context
+
+    def _deleted(self, *_: object, payload: Any) -> None:
+        if context := self._deleting.pop(payload.resource_id, None):
+            self._record('delete', context)
 
     def catch_up(self) -> None:
         """A kill can fall between a change of a port and its record."""
