@@ -176,7 +176,9 @@ _TLS_FILES = {
     'certificate': 'certificate',
     'ca_cert': 'CA certificate',
 }
-OVN_OPTS = [
+# Neutron's default.
+_AGENT_DOWN_TIME = 75
+OVN_OPTS: 'list[cfg.Opt[Any]]' = [
     *(
         cfg.StrOpt(
             f'ovn_{db}_connection',
@@ -193,6 +195,14 @@ OVN_OPTS = [
         type=_BARRIER,
         default='increment',
         help='How the OVN proof has each chassis report its progress.',
+    ),
+    cfg.IntOpt(
+        'ovn_agent_down_time',
+        default=_AGENT_DOWN_TIME,
+        min=1,
+        help="Neutron's ``[DEFAULT]agent_down_time``, which its API does not "
+        'tell. The OVN proof gives a slow chassis half of this to answer, so '
+        'that Neutron does not take it for dead.',
     ),
     *(
         cfg.StrOpt(
@@ -231,6 +241,7 @@ class Ovn:
     sb_private_key: str = ''
     sb_certificate: str = ''
     sb_ca_cert: str = ''
+    agent_down_time: int = _AGENT_DOWN_TIME
 
 
 @dataclasses.dataclass(frozen=True)
@@ -295,9 +306,10 @@ def load(conf: cfg.ConfigOpts) -> Settings:
 
 def _ovn(conf: cfg.ConfigOpts) -> Ovn | None:
     values = {
-        opt.name.removeprefix('ovn_'): _option(conf, opt.name).strip()
+        opt.name.removeprefix('ovn_'): _option(conf, opt.name)
         for opt in OVN_OPTS
     }
+    values |= {k: v.strip() for k, v in values.items() if isinstance(v, str)}
     unset = [db for db in _DATABASES if not values[f'{db}_connection']]
     if len(unset) == len(_DATABASES):
         return None
@@ -306,7 +318,8 @@ def _ovn(conf: cfg.ConfigOpts) -> Ovn | None:
             f'[{GROUP}]ovn_{unset[0]}_connection is not set, and the OVN '
             'proof needs both databases'
         )
-    return Ovn(**values | {'barrier': Barrier(values['barrier'].lower())})
+    values['barrier'] = Barrier(values['barrier'].lower())
+    return Ovn(**values)
 
 
 def _option(conf: cfg.ConfigOpts, name: str) -> Any:

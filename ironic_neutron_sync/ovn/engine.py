@@ -1,11 +1,13 @@
 """What to report and do after each read, with neither thread nor I/O."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
+from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import proofs
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.ovn import barrier
+from ironic_neutron_sync.ovn import liveness
 from ironic_neutron_sync.ovn import ration
 from ironic_neutron_sync.ovn import view
 
@@ -33,9 +35,12 @@ class Watch:
 
 
 class Engine:
-    def __init__(self) -> None:
+    def __init__(self, agent_down_time: float) -> None:
         #: Why the last request for an increment failed, if it did.
         self.refusal = ''
+        #: Why the increment that is due has been put off, if it has.
+        self.delay = ''
+        self._guard = liveness.Guard(agent_down_time)
         self._ration = ration.Ration()
         self._pause, self._slowest = QUICKEST, SLOWEST
         self._nb_cfg: int | None = None
@@ -54,8 +59,14 @@ class Engine:
                 )
             elif self.refusal and _needs_increment(each, seen):
                 finding = _unknown(self.refusal)
+            elif self._is_delayed(each, seen):
+                finding = proofs.Finding(rules.State.PENDING, self.delay)
             findings[port] = finding
         return findings
+
+    def _is_delayed(self, each: barrier.Barrier, seen: view.View) -> bool:
+        current = self.delay and seen.counters.nb_cfg == self._nb_cfg
+        return bool(current) and _needs_increment(each, seen)
 
     def readable(self) -> None:
         self._slowest = SLOWEST
@@ -66,14 +77,16 @@ class Engine:
             each.interrupt()
         return dict.fromkeys(watch.barriers, _unknown(cause))
 
-    def may_increment(
+    def wants_increment(
         self, watches: Collection[Watch], seen: view.View, now: float
     ) -> bool:
-        """Whether one is due. If so, it counts as made."""
+        """Whether one is due. If so, ``may_increment`` has the last word."""
+        self._guard.observe(seen.counters, now)
         self._ration.earn(now, len(watches))
         if seen.counters.nb_cfg != self._nb_cfg:
             # Somebody's increment has just set off for the chassis.
-            self._nb_cfg, self.refusal = seen.counters.nb_cfg, ''
+            self._nb_cfg = seen.counters.nb_cfg
+            self.refusal = self.delay = ''
             self.hurry()
         return (
             any(
@@ -83,13 +96,30 @@ class Engine:
             )
             # More would only pile up, to be passed on as one.
             and not seen.counters.northd_is_behind
-            and self._ration.take()
+            and self._ration.available
         )
+
+    def may_increment(
+        self, answers: Iterable[view.Answer], now: float, wall_clock: float
+    ) -> bool:
+        """Whether it would harm no chassis. If so, it counts as made."""
+        if names := self._guard.endangered(answers, now, wall_clock):
+            others = f' and {len(names) - 1} more' if names[1:] else ''
+            self.delay = (
+                f'OVN chassis {explain.plain(names[0])}{others} must answer '
+                f'nb_cfg {self._nb_cfg} first, or the next increment would '
+                'make Neutron take it for dead (it gets up to '
+                f'{self._guard.allowance:g} s)'
+            )
+            return False
+        self.delay = ''
+        self._ration.take()
+        return True
 
     def rest(self, now: float) -> None:
         """The last watch has ended."""
         self._ration.earn(now, 0)
-        self.refusal = ''
+        self.refusal = self.delay = ''
 
     def hurry(self) -> None:
         self._pause = QUICKEST

@@ -39,7 +39,7 @@ class Prover:
         self._on_error = on_error
         self._logged = ''
         self._reader = reader.Reader(settings)
-        self._engine = engine.Engine()
+        self._engine = engine.Engine(settings.agent_down_time)
         self._listing = threading.Lock()
         self._news = threading.Event()
         # The lock guards the two attributes below it.
@@ -115,7 +115,13 @@ class Prover:
         for watch in watches:
             now = time.monotonic()
             self._report(watch, self._engine.judge(watch, seen, began, now))
-        if not self._engine.may_increment(watches, seen, time.monotonic()):
+        if not self._engine.wants_increment(watches, seen, time.monotonic()):
+            return
+        # This also comes before a listing, which makes Neutron increment.
+        behind = self._reader.one_behind(seen.counters.nb_cfg)
+        if not self._engine.may_increment(
+            behind, time.monotonic(), time.time()
+        ):
             return
         if not self._read_only:
             self._increment(seen.counters.nb_cfg)

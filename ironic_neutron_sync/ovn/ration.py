@@ -25,8 +25,9 @@ class Ration:
         self._since = now
         self._interval = min(SECONDS_EACH * max(waiting, 1), LONGEST)
 
-    def take(self) -> bool:
-        if self._saved < 1:
-            return False
+    @property
+    def available(self) -> bool:
+        return self._saved >= 1
+
+    def take(self) -> None:
         self._saved -= 1
-        return True

@@ -1,6 +1,7 @@
 """The transactions behind a View: a few, for any number of ports."""
 
 from collections.abc import Collection, Iterable, Mapping
+import datetime
 from typing import Any
 
 from ovs.db import data
@@ -19,6 +20,8 @@ _MAP = types.Type.from_json(
 
 _DHCP = {4: 'dhcpv4_options', 6: 'dhcpv6_options'}
 _GROUP = 'ha_chassis_group'
+# Where Neutron keeps the time of its last increment.
+_LAST_INCREMENT = 'neutron:liveness_check_at'
 
 Rows = dict[str, database.Row]
 
@@ -52,13 +55,37 @@ class Reader:
             if source is self.north:
                 self._read_counters()
 
+    def one_behind(self, nb_cfg: int) -> list[view.Answer]:
+        """The chassis that have answered all but the last increment."""
+        columns = 'name', 'chassis', 'nb_cfg', 'nb_cfg_timestamp'
+        select = database.select(
+            'Chassis_Private', *columns, nb_cfg=nb_cfg - 1
+        )
+        with self.south.session():
+            (rows,) = self.south.transact([select])
+        return [
+            view.Answer(r['name'], r['nb_cfg'], r['nb_cfg_timestamp'] / 1000)
+            for r in rows
+            # A deleted chassis can leave this row behind.
+            if _link(r, 'chassis')
+        ]
+
     def increment(self, seen: int) -> None:
-        """Add one to nb_cfg, unless somebody has since it was seen."""
+        """Add one to nb_cfg, unless somebody has since it was seen.
+
+        Also record the time, as Neutron does. Otherwise the next listing of
+        agents would increment again at once, before a slow chassis answers.
+        """
+        now = str(datetime.datetime.now(datetime.timezone.utc))
         mutation = {
             'op': 'mutate',
             'table': 'NB_Global',
             'where': [['nb_cfg', '==', seen]],
-            'mutations': [['nb_cfg', '+=', 1]],
+            'mutations': [
+                ['nb_cfg', '+=', 1],
+                ['external_ids', 'delete', ['set', [_LAST_INCREMENT]]],
+                ['external_ids', 'insert', ['map', [[_LAST_INCREMENT, now]]]],
+            ],
         }
         with self.north.session('written'):
             self.north.transact([mutation])

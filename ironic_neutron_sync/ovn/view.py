@@ -27,6 +27,17 @@ class Chassis:
 
 
 @dataclasses.dataclass(frozen=True)
+class Answer:
+    """The last nb_cfg that a chassis has reported."""
+
+    #: The chassis's name, which is also the id of its agent in Neutron.
+    name: str
+    nb_cfg: int
+    #: In seconds since 1970, by the chassis's clock.
+    time: float
+
+
+@dataclasses.dataclass(frozen=True)
 class Counters:
     nb_cfg: int
     #: The last nb_cfg that northd has put into the southbound database.

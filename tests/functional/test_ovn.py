@@ -121,7 +121,7 @@ def test_with_no_gateway_for_its_network_a_boot_fails_and_says_so(lab):
     network = lab.ovn.add_network(tier.UNSERVED)
     trial = trials.enroll(lab, 'cleaning', network=network)
     trial.start()
-    # The lab gives up long before the plugin's deadline of 600 s.
+    # The lab gives up long before the plugin's deadline.
     error = failure(trial.node)
     assert 'OVN has no gateway chassis' in error
     assert 'ovn-bridge-mappings' in error
@@ -169,7 +169,7 @@ def test_at_the_deadline_the_error_names_a_database_that_hangs(lab):
     assert lab.power_ons(trial.node) == []
 
 
-def test_a_dead_chassis_that_does_not_serve_the_port_holds_nothing_up(lab):
+def test_a_dead_chassis_that_does_not_serve_the_port_stops_no_boot(lab):
     lab.ovn.add_chassis('compute', gateway=False).kill()
     trial = trials.enroll(lab, 'cleaning')
     trial.start()

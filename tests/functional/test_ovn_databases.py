@@ -5,6 +5,7 @@ The tests write the rows that Neutron, northd and a chassis would.
 
 import contextlib
 import dataclasses
+import datetime
 import subprocess
 import sys
 
@@ -16,6 +17,8 @@ from ironic_neutron_sync.lab import waiting
 from ironic_neutron_sync.lab.services import site
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.ovn import prover
+from ironic_neutron_sync.ovn import reader
+from ironic_neutron_sync.ovn import view
 from tests.lab.ovn import databases
 from tests.lab.ovn import namespaces
 from tests.lab.ovn import tier
@@ -132,6 +135,29 @@ def test_a_lone_port_takes_two_increments_and_its_chassis_is_named(where):
     assert bare.nb_cfg() == 2
 
 
+def test_two_conductors_that_read_the_same_value_increment_once(where):
+    bare = Bare(where)
+    key = 'external_ids:"neutron:liveness_check_at"'
+    bare.nbctl(f'set NB_Global . {key}=old external_ids:other=kept')
+    before = datetime.datetime.now(datetime.UTC)
+    for _ in range(2):
+        with contextlib.closing(reader.Reader(bare.settings)) as source:
+            source.increment(seen=0)
+    assert bare.nb_cfg() == 1
+    stamp = bare.nbctl(f'get NB_Global . {key}').strip('"')
+    assert datetime.datetime.fromisoformat(stamp) >= before
+    assert bare.nbctl('get NB_Global . external_ids:other') == 'kept'
+
+
+def test_a_deleted_chassis_is_not_waited_for(where):
+    bare = Bare(where)
+    bare.sbctl('create Chassis_Private name=deleted nb_cfg=4')
+    bare.sbctl('set Chassis_Private gw nb_cfg=4 nb_cfg_timestamp=1500')
+    with contextlib.closing(reader.Reader(bare.settings)) as source:
+        assert source.one_behind(5) == [view.Answer('gw', 4, 1.5)]
+        assert source.one_behind(4) == source.one_behind(6) == []
+
+
 def test_a_stopped_server_is_unknown_even_after_the_proof(where):
     bare = Bare(where)
     with watched(bare.settings) as findings:
@@ -147,6 +173,7 @@ def test_check_tries_a_write_and_changes_nothing(where):
     bare = Bare(where)
     assert checked(bare.settings)[0] == ['pass'] * 3
     assert bare.nb_cfg() == 0
+    assert bare.nbctl('get NB_Global . external_ids') == '{}'
     address = bare.north[0].listen_read_only()
     barred = dataclasses.replace(bare.settings, nb_connection=address)
     waiting.until(lambda: checked(barred)[0][1] == 'pass', 'the listener')

@@ -41,11 +41,13 @@ class Cloud:
     """An engine, and an OVN in which every port is alike."""
 
     def __init__(self):
-        self.engine = engine.Engine()
+        self.engine = engine.Engine(75)
         self.watches = []
         self.now = 100.0
         self.port, self.chassis, self.bound = PORT, 'gw1', True
         self.nb_cfg = self.sb_cfg = self.confirmed = self.epoch = 7
+        #: What other chassis have last answered.
+        self.others = []
 
     def watch(self, options=OPTIONS):
         port = f'port-{len(self.watches)}'
@@ -68,7 +70,10 @@ class Cloud:
         seen = self.view([p for w in self.watches for p in w.barriers])
         for watch in self.watches:
             found = self.engine.judge(watch, seen, self.now - took, self.now)
-        self.nb_cfg += self.engine.may_increment(self.watches, seen, self.now)
+        if self.engine.wants_increment(self.watches, seen, self.now):
+            self.nb_cfg += self.engine.may_increment(
+                self.others, self.now, self.now
+            )
         (finding,) = found.values()
         return finding
 
@@ -201,6 +206,36 @@ def test_a_refused_increment_concerns_only_those_who_need_one(cloud):
     assert (finding.text, finding.unknown) == ('refused', True)
 
 
+def test_a_wait_names_the_chassis_that_an_increment_would_harm(cloud):
+    cloud.others = [view.Answer(name, 7, 0) for name in ('hv2', 'hv1')]
+    assert cloud.states(9) == [PENDING] * 9
+    finding = cloud.read()
+    assert 'chassis hv1 and 1 more must answer nb_cfg 8' in finding.text
+    assert 'up to 37.5 s' in finding.text
+    assert (finding.unknown, cloud.nb_cfg) == (False, 8)
+    # Waiting has used up none of the ration.
+    cloud.others = []
+    assert cloud.states(2, after=0) == [PENDING, READY]
+
+
+def test_a_slow_chassis_takes_no_proof_away(cloud):
+    cloud.states(3)
+    proven = cloud.watches[0]
+    cloud.others = [view.Answer('hv', 8, 0)]
+    cloud.watch().states(2)
+    assert 'chassis hv must answer' in cloud.read().text
+    seen = cloud.view(proven.barriers)
+    (finding,) = cloud.engine.judge(proven, seen, 0, 0).values()
+    assert finding.state is READY
+
+
+def test_a_chassis_that_has_died_holds_up_one_boot_only(cloud):
+    cloud.others = [view.Answer('hv', 7, 0)]
+    assert cloud.states(41).index(READY) == 40
+    cloud.watches.clear()
+    assert cloud.watch().states(3, after=0)[-1] is READY
+
+
 def test_a_hundred_nodes_at_once_share_two_increments():
     cloud = Cloud()
     for _ in range(100):
@@ -314,6 +349,7 @@ class Threaded(Cloud):
         self.writes = 0
         monkeypatch.setattr(reader.Reader, 'read', self._read)
         monkeypatch.setattr(reader.Reader, 'increment', self._increment)
+        monkeypatch.setattr(reader.Reader, 'one_behind', self._one_behind)
         monkeypatch.setattr(engine, 'QUICKEST', 0.001)
         monkeypatch.setattr(prover, 'LISTING_INTERVAL', 0)
         settings = conf.Ovn('unix:/a', 'unix:/b', conf.Barrier(mode))
@@ -324,6 +360,9 @@ class Threaded(Cloud):
         if self.errors:
             raise self.errors.pop(0)
         return self.catch_up().view(ports)
+
+    def _one_behind(self, nb_cfg):
+        return self.others
 
     def _increment(self, seen):
         if self.refusals:
@@ -399,3 +438,18 @@ def test_read_only_goes_on_reading_while_neutron_fails_or_hangs(monkeypatch):
     cloud.until(lambda f: f.state is READY)
     cancel()
     assert cloud.writes == 0
+
+
+def test_read_only_has_neutron_make_no_harmful_increment(monkeypatch):
+    def list_agents():
+        cloud.nb_cfg += 1
+
+    cloud = Threaded(monkeypatch, 'read-only', list_agents)
+    cloud.others = [view.Answer('hv', 6, 0)]
+    cancel = cloud.prover.watch(['p'], OPTIONS, cloud.found.put)
+    for _ in range(3):
+        cloud.until(lambda f: 'chassis hv must answer' in f.text)
+    assert cloud.nb_cfg == 7
+    cloud.others = []
+    cloud.until(lambda f: f.state is READY)
+    cancel()

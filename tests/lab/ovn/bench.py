@@ -1,4 +1,4 @@
-"""What the proof costs on a healthy OVN."""
+"""What the proof costs on a healthy OVN, and beside a slow hypervisor."""
 
 from collections.abc import Iterator
 import contextlib
@@ -12,6 +12,9 @@ from tests.lab.ovn import trials
 
 _MOST_ADDED = 0.5
 _MOST_INCREMENTS = 10
+# A little over half of Neutron's default agent_down_time.
+_QUIET = 40
+_SLOW = 5
 
 
 def measure(lab: labs.Lab, lone: int, crowd: int) -> list[figures.Row]:
@@ -26,19 +29,45 @@ def measure(lab: labs.Lab, lone: int, crowd: int) -> list[figures.Row]:
     # cannot start until then.
     rows += _crowd(lab, crowd, 'the switch', _switch_held(lab))
     stopped = trials.controllers_stopped(lab.ovn)
-    return rows + _crowd(lab, crowd, 'the gateway', stopped)
+    rows += _crowd(lab, crowd, 'the gateway', stopped)
+    return rows + _beside_a_hypervisor(lab)
 
 
 def _median_boot(lab: labs.Lab, way: str, count: int) -> float:
     """From the request to the power-on, for one node after another."""
-    seconds = []
-    for trial in trials.enroll_all(lab, [way] * (count + 1)):
-        asked = time.time()
-        trial.start()
-        seconds.append(boots.power_on(lab, trial.node).time - asked)
-        _await_unlocked(lab, trial.node)
+    series = trials.enroll_all(lab, [way] * (count + 1))
+    seconds = [_boot(lab, trial) for trial in series]
     # The first pays for imports and empty caches.
     return statistics.median(seconds[1:])
+
+
+def _boot(lab: labs.Lab, trial: trials.Trial) -> float:
+    asked = time.time()
+    trial.start()
+    seconds = boots.power_on(lab, trial.node).time - asked
+    _await_unlocked(lab, trial.node)
+    return seconds
+
+
+def _beside_a_hypervisor(lab: labs.Lab) -> list[figures.Row]:
+    """Single cleanings. It leaves a dead chassis behind."""
+
+    def row(words: str) -> figures.Row:
+        seconds = _boot(lab, trials.enroll(lab, 'cleaning'))
+        return figures.Row(measure=words, ours=figures.duration(seconds))
+
+    hypervisor = lab.ovn.add_chassis('compute', gateway=False)
+    lab.ovn.settle()
+    time.sleep(_QUIET)
+    with hypervisor.south.delayed(_SLOW / 2):
+        rows = [
+            row(f'Boot, a quiet hypervisor answers {_SLOW} s late'),
+            row('The next boot'),
+        ]
+    lab.ovn.settle()
+    hypervisor.kill()
+    time.sleep(_QUIET)
+    return [*rows, row('Boot, a hypervisor has died'), row('The next boot')]
 
 
 def _await_unlocked(lab: labs.Lab, node: labs.Node) -> None:

@@ -95,8 +95,10 @@ class Ovn(labs.Component):
 
     def proof(self, barrier: str | None = 'increment') -> settings.Options:
         """The options that turn the proof on or, with None, off."""
+        neutron = self._lab.settings.neutron.get('DEFAULT', {})
         return {
             'neutron_sync': {
+                'ovn_agent_down_time': neutron.get('agent_down_time'),
                 'ovn_nb_connection': barrier and self.north.address,
                 'ovn_sb_connection': barrier and self.south.address,
                 'ovn_barrier': barrier,
