@@ -45,8 +45,8 @@ class Bench(base.Table):
             metavar='NAME',
             help='take only this measure; can be repeated: production, '
             'power-on, generic-switch, events, polling, parked, '
-            'parked-cleanings, flaky-switch, outage, load, failures, '
-            'waiter-alone, commands, idle, middleware or costs',
+            'parked-cleanings, flaky-switch, outage, outage-cleanings, load, '
+            'failures, waiter-alone, commands, idle, middleware or costs',
         )
         parser.add_argument(
             '--quick',

@@ -12,6 +12,8 @@ from ironic_neutron_sync.lab.services import site
 OPTIONS: dict[str, dict[str, object]] = {
     'api': {'middleware': 'neutron-sync,lab-probe'}
 }
+#: The ``[api]`` options for a lab without the plugin.
+ALONE: dict[str, object] = {'middleware': 'lab-probe'}
 
 _LOOKS = 9
 _BETWEEN_LOOKS = 0.5

@@ -1,6 +1,6 @@
 """What the measures of one run share: sizes, progress and labs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 import contextlib
 import dataclasses
 from typing import Any, TypeVar
@@ -31,7 +31,8 @@ class Sizes:
     flaky_nodes: int = 200
     flaky_stock: int = 30
     outage_nodes: int = 200
-    #: Seconds from the kill of Neutron to its start.
+    outage_cleanings: int = 400
+    #: Seconds for which Neutron stays away once all nodes have started.
     outage: float = 60.0
     ports: int = 1000
     stand_in_ports: tuple[int, int] = (1000, 10_000)
@@ -55,6 +56,7 @@ QUICK = Sizes(
     flaky_nodes=8,
     flaky_stock=4,
     outage_nodes=8,
+    outage_cleanings=8,
     outage=3.0,
     ports=100,
     stand_in_ports=(100, 1000),
@@ -83,12 +85,16 @@ class Run:
         self._stack = contextlib.ExitStack()
 
     def lab(
-        self, ironic: settings.Options | None = None, **fields: Any
+        self,
+        ironic: settings.Options | None = None,
+        components: Sequence[labs.Component] = (),
+        **fields: Any,
     ) -> labs.Lab:
         """A lab to enter; ``fields`` are those of its Settings."""
         self.close()
         options = settings.merged(_IRONIC, ironic or {})
-        return labs.Lab(labs.Settings(ironic=options, **fields), self.note)
+        wanted = labs.Settings(ironic=options, **fields)
+        return labs.Lab(wanted, self.note, components)
 
     def once(self, measure: Callable[['Run'], T]) -> T:
         """Samples that several measures compare theirs with."""

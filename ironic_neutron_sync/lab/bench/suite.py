@@ -26,6 +26,7 @@ from ironic_neutron_sync.lab.bench import idle
 from ironic_neutron_sync.lab.bench import load
 from ironic_neutron_sync.lab.bench import middleware
 from ironic_neutron_sync.lab.bench import outage
+from ironic_neutron_sync.lab.bench import outage_cleanings
 from ironic_neutron_sync.lab.bench import parked
 from ironic_neutron_sync.lab.bench import parked_cleanings
 from ironic_neutron_sync.lab.bench import polling
@@ -54,6 +55,7 @@ MEASURES: dict[str, Measure] = {
     'parked-cleanings': parked_cleanings,
     'flaky-switch': flaky_switch,
     'outage': outage,
+    'outage-cleanings': outage_cleanings,
     'load': load,
     'failures': failures,
     'waiter-alone': waiter_alone,

@@ -84,6 +84,14 @@ PILE = {
     },
     'periodic_task': PERIODIC,
 }
+SERVED = {
+    'started': 400,
+    'failed': 325,
+    'booted': 75,
+    'during': [{'workers': 20, 'seconds': 1}, {'workers': 95, 'seconds': 2}],
+    'after': [{'workers': 20, 'seconds': 1}],
+    'new_cleaning': True,
+}
 # Each meets its targets, most of them narrowly.
 SAMPLES = {
     'production': {
@@ -108,6 +116,7 @@ SAMPLES = {
     'polling': {'poll_interval': 1, 'stock': [9], 'ours': [1.3] * 99 + [5]},
     'parked': PILE,
     'parked-cleanings': PILE,
+    'outage-cleanings': {'nodes': 400, 'stock': SERVED, 'ours': SERVED},
     'flaky-switch': {
         'share': 0.2,
         'hopeless': {'boot port': 9, 'VIF': 15},
@@ -262,6 +271,11 @@ def test_a_factor_is_never_rounded_up_to_its_target():
         ('flaky-switch', ('ours',), deploys(200, 3), 'succeed'),
         ('flaky-switch', ('hopeless', 'VIF'), 15.1, 'cannot work'),
         ('outage', ('resumed',), 199, 'gone on'),
+        ('outage-cleanings', ('nodes',), 401, 'accepted'),
+        ('outage-cleanings', ('ours', 'during', 1, 'seconds'), None, 'in the'),
+        ('outage-cleanings', ('ours', 'booted'), 74, 'failed + booted'),
+        ('outage-cleanings', ('ours', 'after', 0, 'seconds'), None, 'after'),
+        ('outage-cleanings', ('ours', 'new_cleaning'), False, 'New'),
         ('load', ('handling', 0), 1.6, 'Neutron'),
         ('load', ('reads', 0), 1.3, 'Wall time'),
         ('waiter-alone', ('cases', 1, 'cpu'), [16], 'CPU'),
