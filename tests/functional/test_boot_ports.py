@@ -71,7 +71,10 @@ def test_when_every_request_fails_the_error_gives_neutrons_answer(lab):
 def test_a_port_left_by_an_earlier_attempt_is_replaced(lab):
     node = wiring.manageable(lab)
     old = node.create_vif(
-        'cleaning', mac_address=node.nics[0].mac, device_id=node.id
+        'cleaning',
+        mac_address=node.nics[0].mac,
+        device_id=node.id,
+        device_owner='baremetal:none',
     )
     wiring.stop_in_cleaning(lab, node)
     wiring.await_boot(lab, node, 'clean wait')
