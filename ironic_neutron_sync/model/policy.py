@@ -22,8 +22,8 @@ the port, at this point. Any other is *our own*. The rules, in order:
 3. Does it carry a running server? While a node may have an instance, our own
    writes touch only boot ports and its VIFs. While that instance runs, they
    reset only a link on which it is known to have had nothing.
-4. May an earlier request still be running? After a timeout or a 504 it may,
-   and it would undo a plug into any other network. Such a plug is queued.
+4. May an earlier request still be running? After a timeout it may, and it
+   would undo a plug into any other network. Such a plug is queued.
 5. Is the switch busy with us? A switch gets one request of a node at a time.
 """
 
@@ -161,6 +161,8 @@ class Objection:
     rule: Rule
     #: A clause about the port, for an operator.
     reason: str
+    #: When a late request is taken to be over.
+    until: datetime.datetime | None = None
 
 
 def judge(write: Write, facts: Facts) -> Objection | None:
@@ -242,13 +244,11 @@ def _whose_link(write: Write, facts: Facts) -> Objection | None:
     plugged_for_it = facts.claims_are_complete and _on_record(port, node)
     for link in write.reaches:
         ours, place = links.among(link, node.links), _place(link)
-        rival = _rival(link, facts.claims)
+        rival = _rival(link, ours, facts.claims)
+        old_link_of_ours = plugged_for_it and link not in write.to
         if rival and not (ours and write.as_stock):
             reason = f'it names {place}, which node {rival} is using'
-        elif not (
-            ours
-            or (link not in write.to and (write.as_stock or plugged_for_it))
-        ):
+        elif not (ours or write.as_stock or old_link_of_ours):
             reason = f"it names {place}, which is none of this node's"
         else:
             continue
@@ -256,9 +256,15 @@ def _whose_link(write: Write, facts: Facts) -> Objection | None:
     return None
 
 
-def _rival(link: links.Link, claims: Sequence[Claim]) -> str | None:
-    # One made-up switch_id must not make every link look like a placeholder.
-    for matches in links.may_be_same, links.same:
+def _rival(
+    link: links.Link, ours: bool, claims: Sequence[Claim]
+) -> str | None:
+    """Another node in use that names a link.
+
+    Many clouds give all their switches one made-up id. That must not make a
+    node's own link look taken, nor every link look like a placeholder.
+    """
+    for matches in [links.same] if ours else [links.may_be_same, links.same]:
         found = [claim for claim in claims if matches(link, claim.link)]
         if len(found) < _MOST_NICS_ON_A_LINK:
             return next((claim.node for claim in found if claim.in_use), None)
@@ -296,13 +302,14 @@ def _wires_a_tenant(port: ports.Port) -> bool:
 
 
 def _earlier_request(write: Write, facts: Facts) -> Objection | None:
-    for late in facts.late:
+    for late in sorted(facts.late, key=lambda late: late.until, reverse=True):
         other_effect = late.network != write.port.network
         if other_effect and links.among(late.link, write.plugs):
             return Objection(
                 Rule.LATE,
                 f'an earlier request for {_place(late.link)} got no answer, '
                 f'and could undo it until {late.until:%H:%M:%S} UTC',
+                late.until,
             )
     return None
 

@@ -17,7 +17,7 @@ class Tries:
     lost: int = 0
     #: Empty updates since the last bind.
     nudges: int = 0
-    #: When the last request of any kind ended.
+    #: When the last request of any kind ended, or until when one is held back.
     last: datetime.datetime | None = None
     #: The port has to be bound again, whatever a read shows.
     owed: bool = False
@@ -46,6 +46,11 @@ class Tries:
             last=now,
             owed=owed,
             failure=failure,
+        )
+
+    def held_back(self, until: datetime.datetime, reason: str) -> Self:
+        return type(self)(
+            count=self.count, last=until, owed=True, failure=reason
         )
 
     def nudged(self, now: datetime.datetime) -> Self:

@@ -1,5 +1,6 @@
 """Say why a request failed, and whether waiting can cure it."""
 
+import datetime
 import json
 import re
 
@@ -25,6 +26,9 @@ _NO_DISCOVERY = 'Unable to find a version discovery document'
 
 class RequestFailed(Exception):
     """A service gave no usable answer. The message holds no credential."""
+
+    #: Set if the request was held back, and must not be sent before then.
+    not_before: datetime.datetime | None = None
 
     def __init__(
         self,

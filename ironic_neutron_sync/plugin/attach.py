@@ -131,10 +131,7 @@ def _bind(
                 f'VIF {explain.plain(vif)} was not attached, as a request to '
                 f'Neutron failed: {failure}',
             ) from None
-        if failure.transient:
-            return done.unanswered(clock.now(), str(failure), owed=True)
-        final = not patience.is_refusal(exc)
-        return done.refused(clock.now(), str(failure), final)
+        return patience.after_failure(done, exc, clock.now())
     _reload(task)
     return done.accepted(clock.now())
 

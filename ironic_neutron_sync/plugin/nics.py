@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from ironic.common import neutron
 from ironic.common import states
 from ironic.drivers.modules.network import flat
+from oslo_config import cfg
 
+from ironic_neutron_sync import releases
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
@@ -39,11 +41,14 @@ def describe(
 def claims(node_uuid: str, wanted: Sequence[links.Link]) -> list[policy.Claim]:
     """The NICs of other nodes that may name one of these links."""
     names = set(filter(None, map(links.port, wanted)))
+    # Ironic does not keep the power state up to date in maintenance.
     return [
         policy.Claim(
-            uuid, link, policy.in_use(state, power == states.POWER_OFF)
+            uuid,
+            link,
+            policy.in_use(state, power == states.POWER_OFF and not paused),
         )
-        for link, uuid, state, power in seams.nics_naming(names)
+        for link, uuid, state, power, paused in seams.nics_naming(names)
         if uuid != node_uuid
     ]
 
@@ -66,6 +71,18 @@ def smart_nic_host(port: protocols.Port) -> str | None:
         return None
     host: str | None = (port.local_link_connection or {}).get('hostname')
     return host
+
+
+def given_boot_ports(task: protocols.Task) -> list[protocols.Port]:
+    """The NICs that stock Ironic creates and deletes boot ports for."""
+    every = cfg.CONF.neutron.add_all_ports or needs_no_pxe_flag(task)
+    return [nic for nic in task.ports if every or nic.pxe_enabled]
+
+
+def needs_no_pxe_flag(task: protocols.Task) -> bool:
+    return releases.installed().all_ports_without_pxe and not boots_by_pxe(
+        task
+    )
 
 
 def boots_by_pxe(task: protocols.Task) -> bool:

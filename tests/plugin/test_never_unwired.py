@@ -22,6 +22,18 @@ def test_the_active_of_an_earlier_attempt_opens_no_gate(world, cured):
     assert [boot.vlans for boot in node.machine.boots] == [['tenant']] * cured
 
 
+def test_nor_if_its_link_is_contested_so_that_it_cannot_be_unbound(world):
+    node = ops.RAMDISK.enroll(world)
+    world.neutron.flaky['tenant'] = ['lied'] * 99
+    node.deploy()
+    world.run(20)
+    nics = ({'local_link_connection': node.machine.links[0]},)
+    twin = world.enroll(state='active', nics=nics)
+    node.deploy()
+    assert (node.state, node.boots) == ('deploy failed', [])
+    assert twin.uuid in node.record.last_error
+
+
 def parked_with_an_intruder(world, op, same_nic=False):
     node = op.park(world, nics=TWO_NICS)
     with node.lock() as task:

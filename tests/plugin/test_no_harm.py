@@ -3,12 +3,15 @@
 The switch is the judge. Where a test takes ``interface``, stock runs too.
 """
 
+import datetime
 import pathlib
 import re
+import uuid
 
 from ironic.common import exception
 from oslo_messaging.rpc import dispatcher
 import pytest
+import requests
 
 import ironic_neutron_sync
 from tests.plugin import operations as ops
@@ -250,7 +253,7 @@ def test_and_mends_them_in_turn(world):
 
 
 @BOTH
-@pytest.mark.parametrize('given_up_by', ['ironic', 'a proxy'])
+@pytest.mark.parametrize('given_up_by', ['ironic', 504, 502])
 def test_an_unplug_that_outlasts_its_request_fails_the_deploy(
     world, override, interface, given_up_by
 ):
@@ -258,6 +261,7 @@ def test_an_unplug_that_outlasts_its_request_fails_the_deploy(
         override('neutron', 'timeout', 15)
     else:
         world.neutron.proxy_timeout = 15
+        world.neutron.proxy_status = given_up_by
     node = ops.TENANT.enroll(world, network_interface=interface)
     node.deploy()
     world.switches.unplugs = [70]
@@ -283,10 +287,121 @@ def test_the_next_deploy_waits_until_that_unplug_is_over(world, override):
     world.switches.unplugs = [70]
     node.run_agent()
     world.restart()
-    ops.TENANT.start(node)
-    world.run(100)
+    node.deploy()
+    assert node.parked
+    world.run(605)
+    node.run_agent()
     assert (node.state, node.machine.vlans) == ('active', ['tenant'])
     assert 'neutron_sync_late' not in node.record.driver_internal_info
+    assert node.notes.count('Binding it again') == 1
+
+
+def test_a_later_unplug_that_is_answered_does_not_end_that_wait(
+    world, override
+):
+    override('neutron', 'timeout', 15)
+    node = ops.RAMDISK.enroll(world)
+    for network in 'cleaning', 'rescuing':
+        bind_by_hand(world, node, network)
+    world.switches.unplugs = [70]
+    for _ in range(2):
+        node.deploy()
+    world.run(605)
+    assert (node.state, node.machine.vlans) == ('active', ['tenant'])
+
+
+@pytest.mark.parametrize('how', ['504', 'timeout'])
+def test_a_read_that_gets_no_answer_leaves_no_doubt(world, how):
+    node = test_one_network.deployed(world, ops.TENANT)
+    (vif,), send = vifs(node), world.send
+
+    def lose_one(request, **options):
+        if request.method == 'GET' and request.url.endswith(f'/ports/{vif}'):
+            world.send = send
+            if how == 'timeout':
+                raise requests.ReadTimeout('timed out', request=request)
+            world.neutron.faults.append(neutron.Fault('GET', 504))
+        return send(request, **options)
+
+    world.send = lose_one
+    node.rebuild()
+    node.run_agent()
+    assert 'failed on try 1' in node.notes
+    assert (node.state, node.machine.vlans[0]) == ('active', 'tenant')
+
+
+def test_a_502_at_once_is_only_an_outage(world):
+    node = ops.TENANT.enroll(world)
+    world.neutron.faults.append(neutron.Fault('DELETE', 502))
+    ops.TENANT.start(node)
+    assert (node.state, node.machine.vlans) == ('active', ['tenant'])
+
+
+def test_nor_do_the_retries_of_ironics_own_client_hide_one(world, override):
+    override('neutron', 'timeout', 15)
+    override('neutron', 'connect_retries', 3)
+    node = ops.RAMDISK.enroll(world)
+    node.deploy()
+    world.switches.unplugs = [70]
+    node.undeploy()
+    world.run(605)
+    assert node.machine.vlans == node.machine.boots[-1].vlans == ['cleaning']
+
+
+@pytest.mark.parametrize('end', ['abort', 'timeout'])
+def test_a_server_comes_back_from_a_servicing_with_an_unanswered_bind(
+    world, end
+):
+    node = ops.RAMDISK.enroll(world)
+    node.deploy()
+    node.change(deploy_interface='custom-agent')
+    world.neutron.faults.append(neutron.Fault('POST', 504))
+    node.service()
+    if end == 'abort':
+        node.abort()
+    else:
+        node.change(provision_updated_at=datetime.datetime(2020, 1, 1))
+        world.current.manager._check_servicewait_timeouts(world.context)
+        world.run()
+    assert node.machine.on
+    assert node.machine.vlans == node.machine.boots[-1].vlans == ['tenant']
+
+
+def test_one_made_up_switch_id_hinders_no_clearing_or_mending(world):
+    def nics(leaf):
+        link = worlds.LINK | {'switch_info': leaf}
+        return ({'local_link_connection': link},)
+
+    world.enroll(state='active', nics=nics('leaf-1'))
+    node = ops.RAMDISK.enroll(world, nics=nics('leaf-2'))
+    port = bind_by_hand(world, node, 'rescuing')
+    world.neutron.flaky['tenant'] = ['refused'] * 2
+    node.deploy()
+    world.run(5)
+    assert (node.state, node.machine.vlans) == ('active', ['tenant'])
+    assert world.neutron.port(port)['binding:host_id'] == ''
+
+
+@BOTH
+def test_a_port_with_the_mac_of_a_nic_that_never_boots_is_kept(
+    world, interface
+):
+    nics = {}, {'pxe_enabled': False}
+    node = ops.MANUAL.enroll(world, nics=nics, network_interface=interface)
+    device = {'device_owner': 'baremetal:none', 'device_id': str(uuid.uuid4())}
+    port = bind_by_hand(world, node, 'cleaning', nic=1, **device)
+    node.clean()
+    node.run_agent()
+    assert (node.state, world.neutron.port(port)['id']) == ('manageable', port)
+
+
+@pytest.mark.parametrize('interface', ['flat', 'flat-sync'])
+def test_a_flat_vif_may_have_a_profile_that_was_set_by_hand(world, interface):
+    node = ops.RAMDISK.enroll(world, network_interface=interface)
+    profile = {'binding:profile': {'local_link_information': [NEW_LINK]}}
+    world.neutron.update(vifs(node)[0], **profile)
+    node.deploy()
+    assert node.state == 'active'
 
 
 def test_a_mend_binds_nothing_after_an_unanswered_unbind(world, override):
@@ -323,7 +438,7 @@ def test_a_slow_nudge_cannot_land_on_the_next_network(world, proxy_timeout):
     world.switches.plugs = [70]
     world.run(40)
     node.undeploy()
-    world.run(100)
+    world.run(605)
     assert node.state == 'clean wait'
     assert node.machine.vlans == node.machine.boots[-1].vlans == ['cleaning']
 

@@ -86,6 +86,18 @@ def test_so_does_mending_in_place(world, waiting):
     assert (node.state, int(world.clock.seconds)) == ('clean failed', 0)
 
 
+def test_and_a_last_look_that_gets_no_answer(world, waiting):
+    waiting(0)
+    node, answer = ops.MANUAL.enroll(world, **IN_PLACE), world.neutron.answer
+    world.neutron.answer = lambda method, path, query, body: (
+        (504, {})
+        if 'binding:host_id' in query and world.neutron.ports()
+        else answer(method, path, query, body)
+    )
+    node.clean()
+    assert (node.state, int(world.clock.seconds)) == ('clean failed', 0)
+
+
 def test_a_place_is_given_back_and_a_node_takes_one(world, waiting):
     waiting(1)
     quota = world.current.plugin.workers

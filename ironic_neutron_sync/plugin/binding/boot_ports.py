@@ -6,9 +6,7 @@ import threading
 
 from ironic.common import exception
 from ironic.common import neutron
-from oslo_config import cfg
 
-from ironic_neutron_sync import releases
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
@@ -61,10 +59,8 @@ def plan(
 ) -> Plan:
     """Choose the NICs as stock Ironic does, or raise NetworkError."""
     by_pxe = nics.boots_by_pxe(task)
-    any_nic = not by_pxe and releases.installed().all_ports_without_pxe
+    any_nic, wanted = nics.needs_no_pxe_flag(task), nics.given_boot_ports(task)
     flagged = [nic for nic in task.ports if nic.pxe_enabled]
-    every = cfg.CONF.neutron.add_all_ports or any_nic
-    wanted = list(task.ports) if every else flagged
     if not (flagged if by_pxe else wanted):
         kind = 'ports' if any_nic else 'PXE-enabled ports'
         raise exception.NetworkError(
@@ -138,8 +134,7 @@ def _make_way(door: doors.Door, plan: Plan) -> None:
             seams.verify_security_groups(plan.security_groups, stock)
 
     try:
-        macs = [nic.address for nic in plan.wanted if nic.address]
-        removal.remove(door, plan.network, macs)
+        removal.remove(door, plan.network, make_way=True)
     except exception.NetworkError as exc:
         text = f'Earlier {plan.phase} ports may be left: {exc}'
         text = redaction.redact(text)

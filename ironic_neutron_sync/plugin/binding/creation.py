@@ -29,10 +29,10 @@ _Port = dict[str, Any]
 class Creation:
     """Neutron allows a MAC once on a network, so a late answer cannot double.
 
-    A switch that fails the bind takes the new port with it. The port is then
-    created unbound, which lets the boot be prepared and the node be parked,
-    and its Hold binds it. Having had its DHCP options from the start, it still
-    turns ACTIVE only once they are served.
+    A switch that fails the bind takes the new port with it. Then, or if the
+    bind is held back, the port is created unbound. That lets the boot be
+    prepared and the node be parked, and its Hold binds it. Having had its DHCP
+    options from the start, it still turns ACTIVE only once they are served.
     """
 
     def __init__(
@@ -85,9 +85,7 @@ class Creation:
             if body.get('fixed_ips') != []:
                 self._can_boot.set()
             return port['id'], done.accepted(now)
-        if setback.transient:
-            return port['id'], done.unanswered(now, str(setback), owed=True)
-        return port['id'], done.refused(now, str(setback))
+        return port['id'], patiences.after_failure(done, setback, now)
 
     def _try(self) -> _Port:
         if self._setback is None and (port := self._try_bound()):
@@ -110,7 +108,7 @@ class Creation:
             try:
                 return self._post(self._body)
             except client.RequestFailed as exc:
-                if not (patiences.is_refusal(exc) and self._may_go_unbound):
+                if not (patiences.is_mendable(exc) and self._may_go_unbound):
                     raise
                 self._setback = exc
                 return None

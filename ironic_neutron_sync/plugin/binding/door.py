@@ -10,10 +10,12 @@ import contextlib
 import dataclasses
 import datetime
 import functools
+import math
 import threading
 from typing import Any, TypeVar
 
 from ironic.common import exception
+from oslo_config import cfg
 
 from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
@@ -38,6 +40,8 @@ _Json = Mapping[str, Any]
 
 _HOST, _PROFILE = 'binding:host_id', 'binding:profile'
 _RESETS = (policy.Verb.UNBIND, policy.Verb.DELETE)
+# A proxy answers 502 at once if Neutron is down, or later if it gives up.
+_QUICK_502 = 5.0
 
 
 class NotSent(client.RequestFailed):
@@ -51,6 +55,7 @@ class NotSent(client.RequestFailed):
             transient=why.rule.queues,
         )
         self.rule, self.reason = why.rule, why.reason
+        self.not_before = why.until
 
 
 class Door:
@@ -255,23 +260,35 @@ class Door:
         )
 
     def _send(self, write: policy.Write, send: Callable[[], _T]) -> _T:
+        clock = self.conductor.clock
         with self._turn(write):
-            until = self.conductor.clock.now() + datetime.timedelta(
-                seconds=conductors.LONGEST_WRITE
-            )
-            late = policy.unanswered(write, until)
+            longest = datetime.timedelta(seconds=conductors.LONGEST_WRITE)
+            late = policy.unanswered(write, clock.now() + longest)
             # Record our own reset first, in case the conductor dies in it.
-            own_reset = write.verb in _RESETS and not write.as_stock
-            self._record(add=late if own_reset else ())
+            ahead = (
+                late if write.verb in _RESETS and not write.as_stock else []
+            )
+            self._record(add=ahead)
+            began = clock.monotonic()
+
+            def settle(failure: client.RequestFailed | None) -> bool:
+                given_up = _given_up(failure, clock.monotonic() - began)
+                # A new entry covers an older one for the same change.
+                changes = [(e.link, e.network) for e in late if given_up]
+                old = [
+                    e for e in self._late() if (e.link, e.network) in changes
+                ]
+                self._record(add=late if given_up else (), drop=old or ahead)
+                return given_up
+
             try:
                 answer = send()
             except Exception as exc:
                 failure = seams.neutron_failure(exc)
-                if not (failure and failure.timed_out):
-                    self._record(drop=late)
+                if seams.failed_before_the_write(exc):
+                    self._record(drop=ahead)
                     raise
-                self._record(add=late)
-                if write.verb not in _RESETS or not late:
+                if not (settle(failure) and late and write.verb in _RESETS):
                     raise
                 # A repeat would succeed while the switch is still at work.
                 raise client.RequestFailed(
@@ -280,7 +297,7 @@ class Door:
                     504,
                     transient=False,
                 ) from exc
-            self._record(drop=late)
+            settle(None)
             return answer
 
     @contextlib.contextmanager
@@ -325,12 +342,11 @@ class Door:
         """Keep late requests in the node's record, for its next operation."""
         node = self.task.node
         with self._changed:
-            kept = [late for late in self._late() if late not in drop]
-            # A request that is repeated replaces its own entry.
-            entries = {
-                (str(late.link), late.network): late for late in (*kept, *add)
-            }
-            value = stored.dump_late(entries.values())
+            kept = self._late()
+            for own in drop:
+                with contextlib.suppress(ValueError):  # It has expired.
+                    kept.remove(own)
+            value = stored.dump_late([*kept, *add])
             if self.task.shared or value == node.driver_internal_info.get(
                 stored.LATE, []
             ):
@@ -345,6 +361,17 @@ class Door:
 def is_refusal(exc: BaseException) -> bool:
     """Whether the policy forbids a write, however long one waits."""
     return isinstance(exc, NotSent) and not exc.transient
+
+
+def _given_up(failure: client.RequestFailed | None, seconds: float) -> bool:
+    """Whether somebody stopped waiting for a request that may still run."""
+    options = cfg.CONF.neutron
+    # Ironic's own client repeats a request that timed out, and does not say.
+    if options.connect_retries and seconds >= (options.timeout or math.inf):
+        return True
+    return failure is not None and (
+        failure.timed_out or (failure.status == 502 and seconds > _QUICK_502)
+    )
 
 
 def _path(write: policy.Write) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 import contextlib
 import contextvars
+import datetime
 import threading
 from typing import TypeVar
 
@@ -13,6 +14,8 @@ from oslo_log import log
 import tenacity
 
 from ironic_neutron_sync import conf
+from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import tries
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import telemetry
@@ -108,7 +111,7 @@ class Patience:
         """Run ``work``, which has to be safe to repeat.
 
         :param what: the subject of "... failed", for history.
-        :param bind: leave an HTTP 500 to the caller, whose Hold can mend it.
+        :param bind: leave to the caller what its Hold can mend.
         :param at_least: how many tries an outage gets, however long they take.
         :param needless: set once the node can do without the result.
         :param hurried: give an outage no more tries than ``at_least``.
@@ -125,6 +128,8 @@ class Patience:
             if (failure := seams.neutron_failure(exc)) is None:
                 return False
             failures.append(failure)
+            if bind and is_mendable(exc):
+                return False
             if failure.transient and len(failures) < at_least:
                 return True
             if spare.is_set() or (failure.transient and hurried):
@@ -134,7 +139,7 @@ class Patience:
                     self._outlasted = failure
                 return self.spent < self._seconds and keep_worker()
             refusals = sum(not failure.transient for failure in failures)
-            curable = is_refusal(exc) and not bind and refusals <= self.retries
+            curable = is_refusal(exc) and refusals <= self.retries
             return curable and keep_worker()
 
         def keep_worker() -> bool:
@@ -159,7 +164,9 @@ class Patience:
             last = seams.neutron_failure(exc)
             if last is None or len(failures) == 1:
                 raise
-            if not (last.transient or (is_refusal(exc) and not bind)):
+            if bind and is_mendable(exc):
+                raise
+            if not (last.transient or is_refusal(exc)):
                 raise
             raise exception.NetworkError(
                 f'{what} failed: {str(last).rstrip(".")}. Tried '
@@ -196,6 +203,31 @@ def is_refusal(exc: BaseException) -> bool:
     """Whether Neutron answered 500, as it does when a switch fails it."""
     failure = seams.neutron_failure(exc)
     return failure is not None and failure.status == 500
+
+
+def is_mendable(exc: BaseException) -> bool:
+    """Whether a bind failed in a way that a parked node can wait out."""
+    failure = seams.neutron_failure(exc)
+    return is_refusal(exc) or bool(failure and failure.not_before)
+
+
+def after_failure(
+    before: tries.Tries,
+    exc: BaseException,
+    now: datetime.datetime,
+    owed: bool = True,
+) -> tries.Tries:
+    """A port's tries, once a request to bind it has failed.
+
+    :param owed: False if a read can tell whether an unanswered one worked.
+    """
+    failure = seams.neutron_failure(exc)
+    text = explain.plain(failure or exc, 300)
+    if failure and failure.not_before:
+        return before.held_back(failure.not_before, text)
+    if failure and failure.transient:
+        return before.unanswered(now, text, owed)
+    return before.refused(now, text, final=not is_refusal(exc))
 
 
 def is_outage(exc: BaseException | None) -> bool:

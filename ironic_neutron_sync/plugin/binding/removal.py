@@ -8,6 +8,7 @@ from oslo_utils import uuidutils
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import door as doors
 from ironic_neutron_sync.plugin.binding import patience
@@ -20,12 +21,14 @@ def recorded(task: protocols.Task, phase: needs.Phase) -> list[str]:
     return [port_id for port_id in found if port_id]
 
 
-def remove(door: doors.Door, network: str, macs: Collection[str] = ()) -> None:
+def remove(door: doors.Door, network: str, make_way: bool = False) -> None:
     """Delete the phase's boot ports, or raise NetworkError.
 
-    Stock Ironic deletes whatever has a NIC's MAC on the network, even a
-    tenant's port. Here such a port stays, but gives up any of these ``macs``.
+    Stock Ironic deletes whatever has a boot NIC's MAC on the network, even a
+    tenant's port. Here such a port stays; to ``make_way``, it is unbound and
+    gives the MAC up.
     """
+    macs = [nic.address for nic in nics.given_boot_ports(door.task)]
     port_ids = recorded(door.task, door.phase)
     what = f'Deleting the {door.phase} ports'
 
@@ -35,18 +38,14 @@ def remove(door: doors.Door, network: str, macs: Collection[str] = ()) -> None:
         # A NIC's MAC may have been changed, or the node's boot network.
         missed = _uuids(set(port_ids) - {port.id for port in found})
         found += door.find({'id': missed}, as_stock=True)
-        writes = [
-            policy.removal(port, door.facts, [network], as_stock=True)
-            for port in found
-        ]
-        _send(
-            door,
-            [
-                write
-                for write in writes
-                if write.verb is policy.Verb.DELETE or write.port.mac in macs
-            ],
-        )
+        writes = []
+        for port in found:
+            as_stock = port.mac in macs or port.id in port_ids
+            write = policy.removal(port, door.facts, [network], as_stock)
+            in_the_way = make_way and port.mac in macs
+            if write.verb is policy.Verb.DELETE or in_the_way:
+                writes.append(write)
+        _send(door, writes)
 
     try:
         door.patience.call(what, attempt, at_least=patience.stock_tries())

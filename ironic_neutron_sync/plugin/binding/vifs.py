@@ -1,7 +1,6 @@
 """Bind and unbind the Neutron ports that a tenant attached to a node."""
 
 from collections.abc import Callable
-import contextlib
 import copy
 import functools
 
@@ -20,7 +19,6 @@ from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import door as doors
 from ironic_neutron_sync.plugin.binding import patience
 from ironic_neutron_sync.plugin.compat import protocols
-from ironic_neutron_sync.plugin.compat import seams
 
 _Stock = Callable[[protocols.Task], object]
 
@@ -56,14 +54,18 @@ def drop_old_bindings(door: doors.Door) -> None:
 
     Neutron would take the new bind for no change, and keep an old ACTIVE.
     """
-    facts = door.facts
+    facts, mode = door.facts, door.conductor.settings_for(door.task.node).mode
     if facts.node.flat or facts.occupancy is policy.Occupancy.RUNNING:
         return
 
     def unbind(port: ports.Port) -> None:
-        # The policy judges the bind too, and that reports a refusal.
-        with contextlib.suppress(doors.NotSent):
+        try:
             door.unbind(port.id)
+        except doors.NotSent as exc:
+            # From another host, or from DOWN, the bind still proves itself.
+            kept = exc.rule is not policy.Rule.OTHER_HOST
+            if kept and port.status == 'ACTIVE' and mode is conf.Mode.ENFORCE:
+                raise
 
     def attempt() -> None:
         found = door.find({'id': attached(door.task)}, as_stock=True)
@@ -85,8 +87,8 @@ def bind(
 ) -> dict[str, tries.Tries]:
     """Run Ironic's own binding for each VIF.
 
-    If the VIFs are ``waited_for``, an HTTP 500 is returned: the Hold mends it,
-    or fails with the NIC and the switch port in its error.
+    If the VIFs are ``waited_for``, a bind that got HTTP 500 or was held back
+    is returned: the Hold mends it, or fails with the NIC and its switch port.
     """
     task, clock = door.task, door.conductor.clock
     views = {vif: narrow(task, vif, with_members) for vif in attached(task)}
@@ -100,10 +102,9 @@ def bind(
                 f'Binding port {vif}', lambda: door.stock(work), bind=True
             )
         except exception.NetworkError as exc:
-            if not (waited_for and patience.is_refusal(exc)):
+            if not (waited_for and patience.is_mendable(exc)):
                 raise
-            failure = str(seams.neutron_failure(exc))
-            return tries.Tries().refused(clock.now(), failure)
+            return patience.after_failure(tries.Tries(), exc, clock.now())
         return tries.Tries().accepted(clock.now())
 
     outcomes = door.each(

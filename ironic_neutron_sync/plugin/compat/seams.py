@@ -20,6 +20,7 @@ from ironic.db.sqlalchemy import models
 from ironic.drivers.modules.inspector import agent as agent_inspect
 from oslo_config import cfg
 from oslo_messaging import opts as messaging_opts
+import requests
 import sqlalchemy
 
 from ironic_neutron_sync import releases
@@ -137,6 +138,20 @@ def neutron_failure(exc: BaseException | None) -> clients.RequestFailed | None:
     return None
 
 
+def failed_before_the_write(exc: BaseException | None) -> bool:
+    """Whether a port's update failed in a read, or in fetching a token.
+
+    Ironic and the SDK each read a port before they update it.
+    """
+    while exc is not None:
+        holder = getattr(exc, 'response', None)
+        sent = getattr(exc if holder is None else holder, 'request', None)
+        if isinstance(sent, requests.PreparedRequest):
+            return sent.method == 'GET' or '/ports' not in (sent.url or '')
+        exc = exc.__cause__ or exc.__context__
+    return False
+
+
 def stock_client(
     context: protocols.Context,
 ) -> contextlib.AbstractContextManager[Any]:
@@ -175,8 +190,8 @@ def profile_extras(port: protocols.Port) -> dict[str, str]:
 
 def nics_naming(
     switch_ports: Collection[str],
-) -> list[tuple[protocols.Json, str, str, str | None]]:
-    """Link, node, provision and power state of each NIC that has such a name.
+) -> list[tuple[protocols.Json, str, str, str | None, bool]]:
+    """Link, node, state, power and maintenance of each NIC on such a port.
 
     Ironic cannot filter by link, and to load every port would take seconds.
     So this searches the column's JSON, and may find more than was asked for.
@@ -191,7 +206,11 @@ def nics_naming(
     )
     query = (
         sqlalchemy.select(
-            link, node.uuid, node.provision_state, node.power_state
+            link,
+            node.uuid,
+            node.provision_state,
+            node.power_state,
+            node.maintenance,
         )
         .join(node, node.id == models.Port.node_id)
         .where(sqlalchemy.or_(*matches))

@@ -49,6 +49,7 @@ def wait(
     ):
         while True:
             decision = observer.advance()
+            ready = isinstance(decision, decide.Proceed)
             if isinstance(decision, decide.Proceed):
                 decision = last_look.confirm(
                     conductor, task, observer, decision
@@ -69,7 +70,8 @@ def wait(
                     'were ready. Repeat the operation.',
                 )
             waited = clock.monotonic() - began
-            if _beyond_stock(task, observer, waited) and not keep_worker():
+            extra = ready or _beyond_stock(task, observer, waited)
+            if extra and not keep_worker():
                 return _cut_short(
                     conductor,
                     task,

@@ -21,7 +21,6 @@ from ironic_neutron_sync.plugin.binding import boot_request
 from ironic_neutron_sync.plugin.binding import door as doors
 from ironic_neutron_sync.plugin.binding import patience
 from ironic_neutron_sync.plugin.compat import protocols
-from ironic_neutron_sync.plugin.compat import seams
 from ironic_neutron_sync.waiter import observer as observers
 
 LOG = log.getLogger(__name__)
@@ -78,7 +77,8 @@ def _announcement(hold: holds.Hold, repair: decide.Repair) -> str:
             f'{subject}. Sending an empty update, in case Neutron lost track.'
         )
     done, allowed = repair.binding.tries.count, (hold.retries or 0) + 1
-    return f'{subject}. That was try {done} of {allowed}. Binding it again.'
+    counted = f' That was try {done} of {allowed}.' if done else ''
+    return f'{subject}.{counted} Binding it again.'
 
 
 def _with_tries(
@@ -104,11 +104,7 @@ def _request(door: doors.Door, repair: decide.Repair) -> tries.Tries:
         unbound = _unbind(door, repair)
         _bind(door, repair.binding)
     except Exception as exc:  # noqa: BLE001 (it becomes the Hold's failure)
-        failure = seams.neutron_failure(exc)
-        text = explain.plain(failure or exc, 300)
-        if failure and failure.transient:
-            return before.unanswered(clock.now(), text, owed=not unbound)
-        return before.refused(clock.now(), text, not patience.is_refusal(exc))
+        return patience.after_failure(before, exc, clock.now(), not unbound)
     return before.accepted(clock.now())
 
 

@@ -50,8 +50,8 @@ class Neutron:
         self._due = set()
         #: Has the ``timeout`` of the request that this thread is sending.
         self.caller = threading.local()
-        #: The seconds after which a proxy answers 504.
-        self.proxy_timeout = math.inf
+        #: The seconds after which a proxy gives up, and what it answers.
+        self.proxy_timeout, self.proxy_status = math.inf, 504
         self._ports = {}
         self._bound_at = {}
         #: By MAC or network name: the seconds that the switch takes, or
@@ -305,7 +305,7 @@ class Neutron:
         if timeout < min(seconds, self.proxy_timeout):
             raise requests.ReadTimeout('Read timed out.')
         if self.proxy_timeout < seconds:
-            raise Refusal(504)
+            raise Refusal(self.proxy_status)
 
 
 def _links(port):
