@@ -7,6 +7,7 @@ from tests import lab as labs
 from tests.functional import gates
 from tests.functional import stalls
 from tests.functional import wiring
+from tests.lab import faults
 
 BRIEF = {'neutron_sync_timeout': '3'}
 # For a node whose earlier, healthy phase has to pass within it too.
@@ -101,9 +102,7 @@ def test_a_node_can_be_deployed_again_after_a_failure(lab):
 def test_an_outage_past_the_deadline_is_blamed_on_neutron(lab, fault, words):
     node = lab.enroll(deploy_interface='ramdisk', driver_info=BRIEF)
     node.attach_vif()
-    # The first request is the search for stale bindings.
-    ours = {'path': '/v2.0/ports', 'user_agent': gates.READER, 'skip': 1}
-    lab.faults.add(labs.Fault(**ours, **fault))
+    lab.faults.add(labs.Fault(query=faults.STATUS_READ, **fault))
     node.start_deploy()
     assert words in gates.failure(lab, node, 'tenant')
 

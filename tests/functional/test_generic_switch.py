@@ -145,13 +145,19 @@ def test_a_port_whose_answer_comes_too_late_is_found_and_used(lab):
 
 def test_a_port_that_is_made_after_its_request_timed_out_is_not_doubled(lab):
     node = wiring.deployable(lab, deploy_interface='direct')
+    # The tenant's bind would wait for as long as that request may be running.
+    lab.machine(node).pause_agent()
     with lab.faults.add(labs.Fault(stall=True, method='POST')):
         node.start_deploy()
         node.wait_until(
             lambda: wiring.reads(lab, f'device_id={node}'),
             'a search for the port, in vain',
         )
-    assert_deployed_on_one_boot_port(lab, node)
+    assert node.wait_for('wait call-back', step='deploy').last_error is None
+    assert wiring.networks_booted(lab, node) == ['provisioning']
+    assert len(wiring.boot_ports(lab, node)) == 1
+    assert node.undeploy().last_error is None
+    wiring.assert_no_boot_port_is_left(lab, node)
 
 
 def test_a_port_that_is_made_after_the_deploy_gave_up_is_removed(lab):

@@ -7,6 +7,7 @@ import pytest
 
 from ironic_neutron_sync.lab.hardware import enrolment
 from ironic_neutron_sync.lab.hardware import nodes
+from ironic_neutron_sync.model.ports import signature
 from tests import lab as labs
 from tests.functional import wiring
 
@@ -44,6 +45,9 @@ def settled_port(lab, node, port):
         fields['mac_address'] = 'GENERATED'
     fields['fixed_ips'] = sorted(ip['subnet_id'] for ip in fields['fixed_ips'])
     fields['extra_dhcp_opts'].sort(key=str)
+    # The one difference: the plugin signs its boot ports.
+    if fields['description'] == signature(node.id):
+        fields['description'] = ''
     return {k: v for k, v in fields.items() if k not in VOLATILE}
 
 

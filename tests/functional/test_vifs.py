@@ -5,10 +5,10 @@ from concurrent import futures
 import openstack.exceptions
 import pytest
 
-from ironic_neutron_sync.neutron import client
 from tests import lab as labs
 from tests.functional import stalls
 from tests.functional import wiring
+from tests.lab import faults
 
 STILL_BOUND = 'is still bound to this node'
 
@@ -88,9 +88,7 @@ def test_a_boot_port_that_outlives_its_removal_is_deleted(lab):
 def test_teardown_goes_on_when_the_released_ports_cannot_be_read(lab, fault):
     node = wiring.active(lab)
     (vif,) = wiring.vifs(lab, node)
-    lab.faults.add(
-        labs.Fault(path='/v2.0/ports', user_agent=client.APP_NAME, **fault)
-    )
+    lab.faults.add(labs.Fault(query=faults.STATUS_READ, **fault))
     assert node.undeploy().last_error is None
     assert wiring.reads(lab, vif)[-1]['faulted']
     assert not lab.cloud.network.get_port(vif).binding_host_id

@@ -9,6 +9,8 @@ from ironic_neutron_sync import lab as labs
 from ironic_neutron_sync.lab.services import control
 
 PORTS = '/v2.0/ports'
+#: In the query of the plugin's reads of a port's status, and of no other.
+STATUS_READ = 'fields=id&fields=status'
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,8 @@ class Fault:
     user_agent: str = ''
     #: A part of the body, such as 'local_link_information' for a bind.
     body: str = ''
+    #: A part of the query string.
+    query: str = ''
     #: The share of the requests that match, drawn from the seed.
     rate: float = 1.0
     seed: int = 0

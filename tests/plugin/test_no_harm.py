@@ -330,6 +330,14 @@ def test_a_read_that_gets_no_answer_leaves_no_doubt(world, how):
     assert (node.state, node.machine.vlans[0]) == ('active', 'tenant')
 
 
+@pytest.mark.parametrize('done', [True, False])
+def test_a_create_whose_port_is_found_active_is_over(world, done):
+    node = ops.TENANT.enroll(world)
+    world.neutron.faults.append(neutron.Fault('POST', 504, after=done))
+    ops.TENANT.start(node)
+    assert (node.state == 'active', node.parked) == (done, not done)
+
+
 def test_a_502_at_once_is_only_an_outage(world):
     node = ops.TENANT.enroll(world)
     world.neutron.faults.append(neutron.Fault('DELETE', 502))

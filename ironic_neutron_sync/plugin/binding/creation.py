@@ -47,6 +47,8 @@ class Creation:
         self._can_boot = can_boot
         self._may_exist = self._may_come_late = False
         self._failed_at = 0.0
+        #: How many of the requests were given up.
+        self._timeouts = 0
         self._may_go_unbound = door.patience.retries > 0
         #: Why the port is to be created unbound.
         self._setback: client.RequestFailed | None = None
@@ -112,6 +114,8 @@ class Creation:
                     raise
                 self._setback = exc
                 return None
+        if port['status'] == 'ACTIVE' and self._timeouts == 1:
+            self._door.created_after_all(ports.Port.from_json(port))
         if port['status'] == 'ACTIVE' or not (
             self._timeout and self._may_go_unbound
         ):
@@ -133,6 +137,7 @@ class Creation:
             self._may_exist = True
             self._failed_at = self._conductor.clock.monotonic()
             self._may_come_late |= exc.in_doubt
+            self._timeouts += exc.timed_out
             self._timeout = exc if exc.timed_out else None
             raise
 

@@ -13,6 +13,7 @@ import functools
 import math
 import threading
 from typing import Any, TypeVar
+import urllib.parse
 
 from ironic.common import exception
 from oslo_config import cfg
@@ -89,14 +90,9 @@ class Door:
 
     def find(self, query: _Json, as_stock: bool = False) -> list[ports.Port]:
         """The ports that match a filter."""
-        conductor = self.conductor
-        # Stock Ironic waits for a slow Neutron, so do not give up sooner.
-        api = (
-            conductor.neutron_for_writes()
-            if as_stock
-            else conductor.neutron_for_reads()
+        found = self._api(as_stock).list(
+            'ports', {**query, 'fields': ports.FIELDS}
         )
-        found = api.list('ports', {**query, 'fields': ports.FIELDS})
         return list(map(ports.Port.from_json, found))
 
     def bound_ports(self) -> list[ports.Port]:
@@ -121,7 +117,7 @@ class Door:
 
     def update(self, port_id: str, change: _Json) -> None:
         """Send our own bind or update."""
-        send = self._request('PUT', f'/ports/{port_id}', change)
+        send = self._request('PUT', _path(port_id), change)
         self._put(port_id, change, send, as_stock=False)
 
     def unbind(self, port_id: str) -> None:
@@ -145,9 +141,25 @@ class Door:
     def remove(self, write: policy.Write) -> None:
         """Carry out a ``policy.removal``."""
         if write.verb is policy.Verb.UNBIND:
-            return self.release(write.port.id, write.as_stock)
+            self.release(write.port.id, write.as_stock)
+            return
         with _unless_gone():
-            self._send(write, self._request('DELETE', _path(write)))
+            self._send(write, self._request('DELETE', _path(write.port.id)))
+            return
+        # A proxy can answer 404 too.
+        if self._read(write.port.id):
+            reason = 'HTTP 404, but the port is still there'
+            raise client.RequestFailed(reason, 404, transient=True)
+
+    def created_after_all(self, port: ports.Port) -> None:
+        """The only unanswered create has made this port, and has ended."""
+        self._record(
+            drop=[
+                late
+                for late in self._late()
+                if late.network == port.network and late.link in port.links
+            ]
+        )
 
     def stock(
         self,
@@ -205,8 +217,17 @@ class Door:
             stop_at_failure,
         )
 
+    def _api(self, as_stock: bool) -> client.Client:
+        # Stock Ironic waits for a slow Neutron, so do not give up sooner.
+        if as_stock:
+            return self.conductor.neutron_for_writes()
+        return self.conductor.neutron_for_reads()
+
     def _read(self, port_id: str, as_stock: bool = False) -> ports.Port | None:
-        return next(iter(self.find({'id': port_id}, as_stock)), None)
+        with _unless_gone():
+            answer = self._api(as_stock).request('GET', _path(port_id))
+            return ports.Port.from_json(answer['port'])
+        return None
 
     def _put(
         self,
@@ -230,7 +251,10 @@ class Door:
         revision = write.port.revision
         headers = {'If-Match': f'revision_number={revision}'}
         send = self._request(
-            'PUT', _path(write), change, {} if revision is None else headers
+            'PUT',
+            _path(write.port.id),
+            change,
+            {} if revision is None else headers,
         )
         try:
             with _unless_gone():
@@ -374,8 +398,8 @@ def _given_up(failure: client.RequestFailed | None, seconds: float) -> bool:
     )
 
 
-def _path(write: policy.Write) -> str:
-    return f'/ports/{write.port.id}'
+def _path(port_id: str) -> str:
+    return f'/ports/{urllib.parse.quote(port_id, safe="")}'
 
 
 @contextlib.contextmanager

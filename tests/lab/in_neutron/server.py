@@ -101,6 +101,7 @@ def _matches(fault: faults.Fault, request: webob.Request) -> bool:
         and request.path.startswith(fault.path)
         and fault.user_agent in user_agent
         and fault.body.encode() in request.body
+        and fault.query in request.query_string
         and auth.USER_AGENT not in user_agent
     )
 
