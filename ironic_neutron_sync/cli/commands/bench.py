@@ -19,7 +19,7 @@ class Bench(base.Table):
     """Measure stock Ironic and this plugin on a real Ironic and Neutron.
 
     Prints a table, and writes bench.json (methods, raw samples, hardware and
-    versions) and bench.png. Takes about 55 minutes, and needs the
+    versions) and bench.png. Takes over an hour, and needs the
     [lab] extra and an otherwise idle machine. Only the production measure
     keeps Ironic's pauses between IPMI commands; the others have an instant
     BMC. Exits with 1 if a measure could not be taken; a missed target only

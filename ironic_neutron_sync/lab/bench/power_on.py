@@ -1,9 +1,11 @@
 """Request to power-on, over a sweep of switch delays.
 
 From just before the deploy request is sent until the BMC is told to power on,
-for a node with 4 PXE NICs and one tenant VIF. Ours runs with default options
-and events, one deploy at a time on a quiet cloud; ``stock`` says how stock
-runs. Each figure is a median. The sweep shows stock at its best (9 s, just
+for a node with one tenant VIF and 4 PXE NICs, each on a switch of its own.
+Ours runs with default options and events, one deploy at a time on a quiet
+cloud; ``stock`` says how stock runs.
+
+Each figure is a median. The sweep shows stock at its best (9 s, just
 inside its 10 s period) as well as at its worst. That period is
 ``[agent]neutron_agent_status_retry_interval``, so stock is also run with it
 set to 1 s.
