@@ -92,6 +92,16 @@ def test_a_last_look_that_fails_opens_no_gate_and_holds_no_lock(
     assert node.state == ('clean wait' if seconds < 30 else 'clean failed')
 
 
+def test_nor_does_a_dropped_look_up_in_it_fail_the_operation(world):
+    node = ops.MANUAL.park(world, nics=TWO_NICS)
+    test_one_network.boot_port(world, node, nic=1)
+    world.neutron.faults.append(neutron.Fault('GET', None, kind='networks'))
+    world.neutron.release()
+    world.run(5)
+    assert world.neutron.faults == []
+    assert [boot.vlans for boot in node.machine.boots] == [['cleaning', None]]
+
+
 @ops.each(ops.TENANT, ops.RAMDISK)
 def test_a_vif_that_ironic_would_skip_fails_the_deploy(world, op):
     node = op.enroll(world, nics=({}, {}))

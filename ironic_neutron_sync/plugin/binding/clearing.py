@@ -17,12 +17,12 @@ from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import stale
-from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import redaction
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import door as doors
 from ironic_neutron_sync.plugin.binding import removal
 from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.compat import seams
 
 _BOOT_PHASES = [p for p in needs.STATES if p is not needs.Phase.TENANT]
 _LOOKING = 'Listing the ports that are bound to the node'
@@ -164,8 +164,13 @@ def _remove(
 def _named(what: str) -> Iterator[None]:
     try:
         yield
-    except client.RequestFailed as exc:
-        raise exception.NetworkError(f'{what} failed: {exc}') from exc
+    except exception.NetworkError:
+        raise
+    except Exception as exc:
+        # Ironic's look-ups let the errors of its client through.
+        if (failure := seams.neutron_failure(exc)) is None:
+            raise
+        raise exception.NetworkError(f'{what} failed: {failure}') from exc
 
 
 def _boot_networks(
