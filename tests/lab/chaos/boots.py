@@ -1,6 +1,6 @@
 """Judge an operation's power-ons by Neutron's and the BMC's records."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 import dataclasses
 
 from ironic_neutron_sync.lab import journal
@@ -14,11 +14,17 @@ class Boot:
     network: str
     #: The VIFs of the node's present tenant.
     vifs: Sequence[str]
+    #: Tenants' own ports, which belong to no boot even on its network.
+    foreign: Collection[str] = ()
+
+    @property
+    def own(self) -> tuple[journal.Record, ...]:
+        return tuple(filter(self._belongs, self.power_on.ports))
 
     @property
     def early(self) -> bool:
         """A tenant needs every VIF; a boot network, any working port."""
-        own = tuple(filter(self._belongs, self.power_on.ports))
+        own = self.own
         if self.network == 'tenant' and len(own) < len(self.vifs):
             return True
         return dataclasses.replace(self.power_on, ports=own).early
@@ -40,4 +46,6 @@ class Boot:
     def _belongs(self, port: journal.Record) -> bool:
         if self.network == 'tenant':
             return port.port in self.vifs
-        return bool(port['network'] == self.network)
+        return (
+            port['network'] == self.network and port.port not in self.foreign
+        )

@@ -11,6 +11,7 @@ import openstack.exceptions
 from ironic_neutron_sync.lab.hardware import nodes
 from tests import lab as labs
 from tests.lab.chaos import facts
+from tests.lab.chaos import plan
 from tests.lab.chaos import states
 
 T = TypeVar('T')
@@ -21,6 +22,8 @@ VIF_NAME = 'vif'
 TIMEOUT = 300
 #: Seconds after which a node that has not moved is stuck.
 PATIENCE = TIMEOUT + 30
+#: [neutron]timeout, which is longer than Neutron is made to hang.
+REQUEST_TIMEOUT = 30
 
 _REPEAT_AFTER = 2.0
 _ERRORS = (
@@ -31,6 +34,14 @@ _ERRORS = (
 
 class Stuck(Exception):
     """The node does not come to rest, or a call is refused without end."""
+
+
+class HeldBack(Exception):
+    """A link is unsafe for minutes, so there is no point in asking again."""
+
+
+def blames_a_late_request(error: str) -> bool:
+    return 'got no answer' in error or 'may still be unplugging' in error
 
 
 class Client:
@@ -70,6 +81,50 @@ class Client:
     def end_maintenance(self) -> None:
         self._repeat(lambda: self._call('DELETE', '/maintenance'))
 
+    def set_timeout(self, seconds: int) -> None:
+        path = '/driver_info/neutron_sync_timeout'
+        patch = [{'op': 'add', 'path': path, 'value': seconds}]
+        self._persist(lambda: self._call('PATCH', '', patch))
+
+    def leave_bound(self, port: plan.OwnPort) -> str:
+        """Make a port that looks like a boot port, but for its device."""
+        cloud, nic = self._lab.cloud, self._node.nics[port.nic]
+        made = self._persist(
+            lambda: self._node.create_vif(
+                port.network, name=VIF_NAME, device_owner='baremetal:none'
+            )
+        )
+        link = cloud.baremetal.get_port(nic.id).local_link_connection
+        binding = {
+            'binding_host_id': self._node.id,
+            'binding_vnic_type': 'baremetal',
+            'binding_profile': {'local_link_information': [link]},
+            **({'mac_address': nic.mac} if port.has_mac else {}),
+        }
+        self._persist(lambda: cloud.network.update_port(made, **binding))
+        return made
+
+    def attach_in_place(self, network: str) -> str | None:
+        """Attach a VIF to a link in use. None if it stays on record unwired.
+
+        As Nova does, this deletes the port after a 400 and after no other.
+        """
+        deadline = time.monotonic() + PATIENCE
+        while time.monotonic() < deadline:
+            vif = self._persist(
+                lambda: self._node.create_vif(network, name=VIF_NAME)
+            )
+            try:
+                return self._once(self._node.attach_vif, vif)
+            except openstack.exceptions.BadRequestException:
+                self.delete(vif)
+            except _ERRORS:
+                pass
+            if self._persist(lambda: self._call('GET', '/vifs'))['vifs']:
+                return None
+            self._watch.pause(_REPEAT_AFTER)
+        raise Stuck(self.refusals[-1].error)
+
     def attach(self, network: str, nic: int) -> str:
         """Attach a new VIF. One that is refused is taken back and deleted."""
         deadline = time.monotonic() + PATIENCE
@@ -83,6 +138,8 @@ class Client:
                 )
             self.detach(vif)
             self.delete(vif)
+            if blames_a_late_request(error := self.refusals[-1].error):
+                raise HeldBack(error)
             self._watch.pause(_REPEAT_AFTER)
         raise Stuck(self.refusals[-1].error)
 
@@ -100,9 +157,11 @@ class Client:
     def _state(self) -> states.State:
         return self._watch.next()[self._node.id]
 
-    def _call(self, method: str, path: str) -> dict[str, list[object]]:
+    def _call(
+        self, method: str, path: str, body: object = None
+    ) -> dict[str, list[object]]:
         path = f'/nodes/{self._node.id}{path}'
-        return nodes.call(self._lab.cloud, method, path) or {}
+        return nodes.call(self._lab.cloud, method, path, body) or {}
 
     def _repeat(self, call: Callable[[], object]) -> None:
         self._persist(lambda: self._once(call))

@@ -1,7 +1,8 @@
 """What a run did and saw, for the verdict to judge."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 import dataclasses
+import math
 
 from ironic_neutron_sync.lab import journal
 from tests.lab.chaos import plan
@@ -31,6 +32,25 @@ class Operation:
     failed: str | None = None
     error: str = ''
     stuck: bool = False
+    #: The links that the node is cabled to.
+    links: Sequence[str] = ()
+    #: The plan has made it unsafe to go on, and cut the node's timeout.
+    may_fail: bool = False
+    #: Its error blames an earlier request that got no answer.
+    held_back: bool = False
+
+
+@dataclasses.dataclass
+class Connection:
+    """For so long, a running server needs a link to carry a network."""
+
+    node: str
+    link: str
+    network: str
+    began: float
+    #: None for a node that the run works on.
+    bystander: plan.Server | None = None
+    ended: float = math.inf
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +65,8 @@ class Strike:
     #: The nodes that a killed conductor had locked, in a state such as
     #: "deploying", which Ironic cannot resume.
     mid_step: frozenset[str] = frozenset()
+    #: The nodes that it had locked, in any state.
+    locked: frozenset[str] = frozenset()
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -58,3 +80,12 @@ class Facts:
     )
     #: Every port that Neutron's API listed at the end.
     ports: Sequence[Mapping[str, object]] = ()
+    #: When the stage was set, and the first operation could begin.
+    began: float = 0.0
+    connections: Sequence[Connection] = ()
+    #: The ports that name a link which a bystander has now.
+    left_behind: Collection[str] = ()
+    #: The tenants' own ports on the boot networks.
+    own_ports: Collection[str] = ()
+    #: The nodes that cannot be given a last boot, as their links are unsafe.
+    retired: Collection[str] = ()

@@ -20,7 +20,9 @@ _SWITCH: dict[flakes.Kind, float] = {
 _NEUTRON = (
     labs.Fault(drop=True, served=True, rate=0.012),
     labs.Fault(drop=True, rate=0.008),
-    labs.Fault(status=504, served=True, rate=0.005),
+    # After a 504 to a write a link is unsafe for minutes, so the plan aims
+    # those at nodes that it can spare.
+    labs.Fault(status=504, served=True, method='GET', rate=0.005),
     labs.Fault(status=503, rate=0.005),
 )
 
@@ -47,6 +49,12 @@ def counts(records: Iterable[journal.Record]) -> dict[str, int]:
             found['switch attempts'] += 1
             if record['flake']:
                 found[f'switch attempts: {record["flake"]}'] += 1
+        elif record.kind == 'session':
+            found['switch sessions'] += 1
+            if record['refused']:
+                found[f'switch sessions: {record["refused"]}'] += 1
+        elif record.kind == 'mishap':
+            found[f'mishaps: {record["mishap"]}'] += record['struck']
         elif record.kind == 'request':
             found['Neutron requests'] += 1
             if record['faulted']:

@@ -32,6 +32,8 @@ class Planted:
     untouchable: dict[str, str] = dataclasses.field(default_factory=dict)
     #: The nodes whose VIF was deleted, which must be off their record.
     bereft: list[labs.Node] = dataclasses.field(default_factory=list)
+    #: The servers whose links must not change.
+    live: list[labs.Node] = dataclasses.field(default_factory=list)
     macs: set[str] = dataclasses.field(default_factory=set)
 
 
@@ -41,12 +43,22 @@ class Outcome:
     violations: Sequence[str]
 
 
-def play(lab: labs.Lab, used: Sequence[labs.Node]) -> Outcome:
-    """A third of the available nodes are deployed; the others stay vacant."""
+def play(
+    lab: labs.Lab,
+    used: Sequence[labs.Node],
+    bystanders: Sequence[labs.Node],
+    untouchable: Mapping[str, str],
+) -> Outcome:
+    """A third of the available nodes are deployed; the others stay vacant.
+
+    :param untouchable: what each port of the run that must stay is, by id.
+    """
     now = states.read(lab)
     fleet = [node for node in used if now[node.id].state == 'available']
     fleet += [lab.enroll(2) for _ in range(3 - len(fleet))]
     planted = _plant(lab, fleet)
+    planted.untouchable |= untouchable
+    planted.live += bystanders
     env = command.standalone(lab.ironic_url, lab.neutron_url)
     began = time.time()
     first = command.run(env, 'audit', '--fix', '--apply')
@@ -109,6 +121,7 @@ def _plant(lab: labs.Lab, fleet: Sequence[labs.Node]) -> Planted:
 def _live_server(lab: labs.Lab, node: labs.Node, planted: Planted) -> None:
     vif = _attach(node, 0)
     node.deploy()
+    planted.live.append(node)
     boot = {'device_owner': _BOOT, 'device_id': node.id}
     planted.untouchable |= {
         vif: "a live server's VIF",
@@ -173,3 +186,6 @@ def _harmed(lab: labs.Lab, planted: Planted, since: float) -> Iterator[str]:
         what = planted.untouchable.get(record.port or '')
         if what and record.time >= since:
             yield f'Port {record.port}, {what}, was changed.'
+    for node in planted.live:
+        for change in lab.switch.changes(node, since):
+            yield f'Link {change["link"]} of live server {node} was changed.'

@@ -63,11 +63,8 @@ class Outages:
         victim.service.kill()
         # Its locks stay until it returns or is declared dead.
         found = states.read(self._lab).items()
-        mid_step = frozenset(
-            node
-            for node, now in found
-            if now.mid_step and now.locked_by == victim.host
-        )
+        locked = frozenset(n for n, s in found if s.locked_by == victim.host)
+        mid_step = locked & {node for node, now in found if now.mid_step}
         parked = frozenset(
             node
             for node, now in found
@@ -83,7 +80,7 @@ class Outages:
             )
         victim.service.start()
         return facts.Strike(
-            round_.outage, began, time.time(), parked, mid_step
+            round_.outage, began, time.time(), parked, mid_step, locked
         )
 
     def _await(

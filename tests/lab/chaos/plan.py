@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import random
 
+from ironic_neutron_sync.lab.hardware import flakes
 from ironic_neutron_sync.model import enums
 
 # The lab's Neutron serves one request at a time, and more would only queue.
@@ -12,6 +13,7 @@ _NODES = 12
 #: Seconds that the switch takes over a port.
 _SWITCH_DELAYS = (0.0, 1.5, 1.5, 4.0)
 _OPERATIONS_BETWEEN_OUTAGES = 40
+_DEPLOYS_FOR_AN_ADOPTED_SERVER = 5
 _STOP = (2, 6)
 _HANG = (12, 18)
 
@@ -23,7 +25,31 @@ class Kind(enums.StrEnum):
     ATTACH = 'attach'
     DETACH = 'detach'
     REBUILD = 'rebuild'
+    SERVICE = 'service'
     UNDEPLOY = 'undeploy'
+    ATTACH_ADOPTED = 'adopted attach'
+
+
+class Left(enums.StrEnum):
+    """The bound port that still names a recabled node's old link."""
+
+    TENANT_PORT = "an earlier tenant's port"
+    BOOT_PORT = 'a boot port'
+    VIF = 'the VIF of its instance'
+    MAC_HOLDER = "a boot port with the NIC's MAC on the cleaning network"
+
+
+class Mishap(enums.StrEnum):
+    """A request that gets no answer. Its link is unsafe for 10 minutes."""
+
+    LATE_UNPLUG = 'late unplug'
+    GATEWAY_TIMEOUT = '504 on a bind'
+
+
+class Server(enums.StrEnum):
+    DEPLOYED = 'deployed'
+    ADOPTED = 'adopted'
+    BONDED = 'bonded'
 
 
 class Outage(enums.StrEnum):
@@ -38,12 +64,27 @@ class Outage(enums.StrEnum):
 
 
 @dataclasses.dataclass(frozen=True)
+class OwnPort:
+    """A tenant's own port on a boot network, left bound to the node."""
+
+    network: str
+    nic: int
+    has_mac: bool
+
+
+@dataclasses.dataclass(frozen=True)
 class Life:
     """One tenant's turn on a node."""
 
     #: How many of the node's two NICs have a VIF at the deploy.
     vifs: int
     operations: tuple[Kind, ...]
+    #: It is there before the first operation.
+    own_port: OwnPort | None = None
+    #: The switch is away for the undeploy's unbinds.
+    switch_away: bool = False
+    #: It strikes the operation before the undeploy, in a node's last life.
+    mishap: Mishap | None = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -53,6 +94,10 @@ class Machine:
     ramdisk_deploy: bool
     automated_clean: bool
     switch_delay: float
+    #: Both NICs are on a switch of their own, which takes one session.
+    one_session: bool = False
+    #: It was recabled before its first life, and left this behind.
+    left: Left | None = None
 
     def boots(self, kind: Kind) -> tuple[str, ...]:
         """The networks that an operation boots the node on, in order."""
@@ -67,8 +112,21 @@ class Machine:
                 return ('tenant',)
             case Kind.DEPLOY | Kind.REBUILD:
                 return ('provisioning', 'tenant')
+            case Kind.SERVICE:
+                return ('servicing', 'tenant')
             case _:
                 return ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Bystander:
+    server: Server
+    #: The index of the recabled machine whose old link it has.
+    takes_from: int | None
+    #: An adopted one gets a VIF once so many operations have ended, and the
+    #: switch then fails in this way.
+    after: int
+    flake: flakes.Kind
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,16 +143,26 @@ class Plan:
     seed: int
     machines: list[Machine]
     rounds: list[Round]
+    bystanders: list[Bystander]
 
 
 def draw(deploys: int, seed: int) -> Plan:
-    """One life for each deploy. Every kind of outage is planned."""
+    """One life for each deploy. Every kind of outage is planned.
+
+    Of each four machines, one has a switch with one session, one was
+    recabled, one meets a mishap, and one has a tenant's own port.
+    """
     rng = random.Random(seed)
     count = min(deploys, _NODES)
     machines = [
-        _machine(rng, lives=len(range(index, deploys, count)))
+        _machine(rng, len(range(index, deploys, count)), turn=index // 2)
         for index in range(count)
     ]
+    twists = _on_one_session, _recabled, _with_mishap, _with_own_port
+    for index, machine in enumerate(machines):
+        turn, which = divmod(index, len(twists))
+        machines[index] = twists[which](rng, machine, turn)
+    machines.append(_blocked())
     total = sum(len(life.operations) for m in machines for life in m.lives)
     outages = max(len(Outage), total // _OPERATIONS_BETWEEN_OUTAGES)
     # Towards the end too few nodes are at work to be worth an outage.
@@ -107,7 +175,7 @@ def draw(deploys: int, seed: int) -> Plan:
         )
         for index, outage in zip(range(outages), _shuffled(rng), strict=False)
     ]
-    return Plan(seed, machines, rounds)
+    return Plan(seed, machines, rounds, _bystanders(rng, machines, total))
 
 
 def _shuffled(rng: random.Random) -> Iterator[Outage]:
@@ -115,12 +183,15 @@ def _shuffled(rng: random.Random) -> Iterator[Outage]:
     return itertools.chain.from_iterable(decks)
 
 
-def _machine(rng: random.Random, lives: int) -> Machine:
+def _machine(rng: random.Random, lives: int, turn: int) -> Machine:
     ramdisk_deploy = rng.random() < 0.2
+    # Ironic 39 answers 500 to the rebuild of a node that has no image.
+    kinds = () if ramdisk_deploy else (Kind.REBUILD, Kind.SERVICE)
+    # Lives take turns at them. A node with only one life does both in it.
+    reboots = [(kind,) for kind in kinds] if kinds and lives > 1 else [kinds]
     return Machine(
-        # Ironic 39 answers 500 to the rebuild of a node that has no image.
         lives=tuple(
-            _life(rng, first=n == 0, rebuild=not ramdisk_deploy)
+            _life(rng, n == 0, reboots[(turn + n) % len(reboots)])
             for n in range(lives)
         ),
         pxe_nics=2 if rng.random() < 0.15 else 1,
@@ -131,7 +202,7 @@ def _machine(rng: random.Random, lives: int) -> Machine:
     )
 
 
-def _life(rng: random.Random, first: bool, rebuild: bool) -> Life:
+def _life(rng: random.Random, first: bool, reboots: tuple[Kind, ...]) -> Life:
     # Some go without, so that a deploy can be the next boot after a tenant.
     prepared = first or rng.random() < 0.6
     before = (Kind.INSPECT, Kind.CLEAN) if prepared else ()
@@ -143,5 +214,80 @@ def _life(rng: random.Random, first: bool, rebuild: bool) -> Life:
             (2, (Kind.DETACH, Kind.REBUILD, Kind.ATTACH)),
         ]
     )
-    kinds = (kind for kind in during if rebuild or kind is not Kind.REBUILD)
-    return Life(vifs, (*before, Kind.DEPLOY, *kinds, Kind.UNDEPLOY))
+    at = during.index(Kind.REBUILD)
+    kinds = (*during[:at], *reboots, *during[at + 1 :])
+    return Life(
+        vifs,
+        (*before, Kind.DEPLOY, *kinds, Kind.UNDEPLOY),
+        switch_away=rng.random() < 0.15,
+    )
+
+
+def _on_one_session(rng: random.Random, machine: Machine, _: int) -> Machine:
+    return dataclasses.replace(machine, one_session=True, pxe_nics=2)
+
+
+def _recabled(rng: random.Random, machine: Machine, turn: int) -> Machine:
+    left = (Left.TENANT_PORT, Left.VIF, Left.BOOT_PORT)[turn % 3]
+    first = (Life(0, (Kind.UNDEPLOY,)),) if left is Left.VIF else ()
+    return dataclasses.replace(machine, left=left, lives=first + machine.lives)
+
+
+def _with_mishap(rng: random.Random, machine: Machine, turn: int) -> Machine:
+    mishap, struck = (
+        (Mishap.LATE_UNPLUG, (Kind.DEPLOY,)),
+        (Mishap.LATE_UNPLUG, (Kind.DEPLOY, Kind.REBUILD)),
+        (Mishap.GATEWAY_TIMEOUT, (Kind.DEPLOY,)),
+    )[turn % 3]
+    last = Life(rng.choice([1, 2]), (*struck, Kind.UNDEPLOY), mishap=mishap)
+    # A cleaning after the undeploy would only wait for the link.
+    return dataclasses.replace(
+        machine,
+        lives=(*machine.lives[:-1], last),
+        ramdisk_deploy=False,
+        automated_clean=False,
+    )
+
+
+def _with_own_port(rng: random.Random, machine: Machine, _: int) -> Machine:
+    port = OwnPort(
+        rng.choice(['provisioning', 'cleaning', 'inspection']),
+        rng.randrange(2),
+        rng.random() < 0.5,
+    )
+    lives = list(machine.lives)
+    index = rng.randrange(len(lives))
+    lives[index] = dataclasses.replace(lives[index], own_port=port)
+    return dataclasses.replace(machine, lives=tuple(lives))
+
+
+def _blocked() -> Machine:
+    """It cannot be cleaned without cutting a bystander off."""
+    return Machine(
+        lives=(Life(0, (Kind.CLEAN,)),),
+        pxe_nics=1,
+        ramdisk_deploy=False,
+        automated_clean=False,
+        switch_delay=0.0,
+        left=Left.MAC_HOLDER,
+    )
+
+
+def _bystanders(
+    rng: random.Random, machines: list[Machine], operations: int
+) -> list[Bystander]:
+    """One on each link that was left, and at least one of each kind."""
+    left = [index for index, each in enumerate(machines) if each.left]
+    kinds = itertools.cycle(rng.sample(list(Server), len(Server)))
+    servers = list(itertools.islice(kinds, max(len(left), len(Server))))
+    lives = sum(len(each.lives) for each in machines)
+    servers += [Server.ADOPTED] * (lives // _DEPLOYS_FOR_AN_ADOPTED_SERVER - 1)
+    return [
+        Bystander(
+            server,
+            takes_from,
+            rng.randrange(operations // 2),
+            rng.choice(['raise', 'error', 'lose']),
+        )
+        for server, takes_from in itertools.zip_longest(servers, left)
+    ]

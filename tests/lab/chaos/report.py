@@ -9,6 +9,7 @@ from rich import table as rich_table
 
 from tests.lab.chaos import facts
 from tests.lab.chaos import leftovers
+from tests.lab.chaos import links
 from tests.lab.chaos import plan
 from tests.lab.chaos import verdict
 
@@ -35,7 +36,13 @@ def judgement(console: rich_console.Console, run: facts.Facts) -> int:
     """Return the number of violations."""
     outcomes = verdict.outcomes(run)
     strays, left = verdict.stray_power_ons(run), verdict.ports_left(run)
+    cuts, deleted = (
+        list(links.Links(run).cuts()),
+        verdict.own_ports_deleted(run),
+    )
+    of_bystanders = sum(bool(cut.connection.bystander) for cut in cuts)
     _kinds(console, outcomes)
+    _stakes(console, run)
     counts = collections.Counter(outcomes.values())
     rows = [
         (f'violation: {each}' if each.violation else each, counts[each])
@@ -45,12 +52,21 @@ def judgement(console: rich_console.Console, run: facts.Facts) -> int:
         ('all', len(outcomes)),
         ('violation: power-ons outside any operation', len(strays)),
         ('violation: ports left at the end', len(left)),
+        ("violation: bystanders' links changed", of_bystanders),
+        (
+            'violation: links of active nodes unwired',
+            len(cuts) - of_bystanders,
+        ),
+        ("violation: tenants' own ports deleted", len(deleted)),
+        ('apart: boots on a kept VLAN', verdict.boots_on_a_kept_vlan(run)),
     ]
     console.print(_table(('Outcome', 'Count'), rows))
     lines = [
         *(_line(*each) for each in outcomes.items() if each[1].violation),
         *(f'{each.node}: powered on at {each.time:.1f}' for each in strays),
         *(_LEFT.format_map(port) for port in left),
+        *map(_cut, cuts),
+        *(f"Port {port}, a tenant's own, was deleted." for port in deleted),
     ]
     for line in lines:
         console.print(line, soft_wrap=True)
@@ -75,8 +91,31 @@ def _kinds(
         found = [v for each, v in outcomes.items() if each.kind is kind]
         apart = [found.count(o) for o in verdict.Outcome if not o.violation]
         rows.append((kind, len(found), *apart, len(found) - sum(apart)))
-    heads = ('All', 'Done', 'Repeated', 'Killed', 'Tried once', 'Violations')
+    heads = ('All', 'Done', 'Again', 'Killed', 'Once', 'Held', 'Violations')
     console.print(_table(('Operation', *heads), rows))
+
+
+def _stakes(console: rich_console.Console, run: facts.Facts) -> None:
+    kinds = collections.Counter(each.bystander for each in run.connections)
+    rows = [
+        *(
+            (f'links of {each} bystanders', kinds[each])
+            for each in plan.Server
+        ),
+        ('links of active nodes', kinds[None]),
+        ("ports that name a bystander's link", len(run.left_behind)),
+        ("tenants' own ports", len(run.own_ports)),
+    ]
+    console.print(_table(('At stake', 'Count'), rows))
+
+
+def _cut(cut: links.Cut) -> str:
+    needed = cut.connection
+    return (
+        f'{needed.node} ({needed.bystander or "active"}): {needed.link} '
+        f'carried {cut.carried or "no VLAN"} instead of {needed.network} '
+        f'from {cut.time:.1f}, by port {cut.port}.'
+    )
 
 
 def _line(operation: facts.Operation, outcome: verdict.Outcome) -> str:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from concurrent import futures
 import dataclasses
-import functools
+import time
 
 from tests import lab as labs
+from tests.lab.chaos import bystanders
 from tests.lab.chaos import client
 from tests.lab.chaos import driver
 from tests.lab.chaos import facts
@@ -13,6 +14,7 @@ from tests.lab.chaos import flakiness
 from tests.lab.chaos import leftovers
 from tests.lab.chaos import outages
 from tests.lab.chaos import plan
+from tests.lab.chaos import recabling
 from tests.lab.chaos import states
 
 SETTINGS = labs.Settings(
@@ -23,6 +25,7 @@ SETTINGS = labs.Settings(
         **labs.UNPACED,
         # Ironic fails only this many of a dead conductor's nodes at a start.
         'conductor': {'periodic_max_workers': 50},
+        'neutron': {'timeout': client.REQUEST_TIMEOUT},
         # The judge accepts no boot on a port that is merely late.
         'neutron_sync': {
             'timeout': client.TIMEOUT,
@@ -30,6 +33,9 @@ SETTINGS = labs.Settings(
         },
     },
 )
+# Seconds for a session with a switch that takes only one, so that two
+# requests which are sent together overlap there.
+_SESSION = 0.5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,10 +56,15 @@ class Run:
         self._operations: list[facts.Operation] = []
         self._strikes: list[facts.Strike] = []
         self._drivers: list[driver.Driver] = []
+        self._bystanders: list[bystanders.Bystander] = []
+        self._connections: list[facts.Connection] = []
+        self._left_behind: list[str] = []
+        self._began = 0.0
 
     def play(self, until: float) -> facts.Facts:
         """Wind down at that monotonic time, if the plan lasts longer."""
-        with futures.ThreadPoolExecutor(len(self._plan.machines) + 1) as pool:
+        workers = len(self._plan.machines) + len(self._plan.bystanders)
+        with futures.ThreadPoolExecutor(workers) as pool:
             try:
                 self._play(pool, until)
             finally:
@@ -65,35 +76,90 @@ class Run:
             strikes=self._strikes,
             history={d.node.id: states.history(d.node) for d in self._drivers},
             ports=ports,
+            began=self._began,
+            connections=[
+                *self._connections,
+                *(each for d in self._drivers for each in d.connections),
+            ],
+            left_behind=self._left_behind,
+            own_ports=self._own_ports(),
+            retired={d.node.id for d in self._drivers if d.retired},
         )
 
     def last_act(self) -> leftovers.Outcome:
         self._progress('Planting leftovers for audit --fix --apply')
-        return leftovers.play(self._lab, [d.node for d in self._drivers])
+        return leftovers.play(
+            self._lab,
+            [d.node for d in self._drivers if not d.retired],
+            [each.node for each in self._bystanders],
+            dict.fromkeys(self._left_behind, "which names a bystander's link")
+            | dict.fromkeys(self._own_ports(), "a tenant's own"),
+        )
+
+    def _own_ports(self) -> list[str]:
+        return [port for each in self._drivers for port in each.own_ports]
 
     def _play(self, pool: futures.Executor, until: float) -> None:
-        self._create_tenant_networks()
-        enrol = functools.partial(
-            driver.Driver, self._lab, self._watch, done=self._note
-        )
-        # In order, as a node's number seeds the flakes of its NICs.
-        self._drivers = [enrol(machine) for machine in self._plan.machines]
-        self._set_delays()
+        self._set_stage()
+        self._began = time.time()
         flakiness.begin(self._lab, self._plan.seed)
         lives = [pool.submit(each.live, until) for each in self._drivers]
+        attaches = [
+            pool.submit(self._attach_in_turn, each, lives)
+            for each in self._bystanders
+            if each.wanted.server is plan.Server.ADOPTED
+        ]
         self._strike_during(lives)
-        self._await(lives)
+        self._await(lives + attaches)
         flakiness.end(self._lab)
         self._await([pool.submit(each.close) for each in self._drivers])
 
+    def _set_stage(self) -> None:
+        """Enrol, recable and bring the bystanders up, with no faults yet."""
+        lab = self._lab
+        self._create_tenant_networks()
+        # In order, as a node's number seeds the flakes of its NICs.
+        self._drivers = [
+            driver.Driver(lab, self._watch, machine, number, self._note)
+            for number, machine in enumerate(self._plan.machines)
+        ]
+        for wanted in self._plan.bystanders:
+            link = None
+            if wanted.takes_from is not None:
+                moved = self._drivers[wanted.takes_from]
+                move = recabling.recable(lab, moved.node, moved.machine.left)
+                self._left_behind.append(move.port)
+                link = move.link
+            self._bystanders.append(bystanders.Bystander(lab, wanted, link))
+        for each in self._bystanders:
+            self._connections += each.await_up()
+        for each in self._drivers:
+            if each.machine.one_session:
+                lab.switch.one_session(each.node)
+                lab.switch.slow(each.node, seconds=_SESSION)
+        self._set_delays()
+
+    def _attach_in_turn(
+        self,
+        server: bystanders.Bystander,
+        lives: Sequence[futures.Future[None]],
+    ) -> None:
+        while len(self._operations) < server.wanted.after:
+            if all(each.done() for each in lives):
+                return
+            self._watch.pause(1)
+        server.attach(self._watch, self._note)
+
     def _create_tenant_networks(self) -> None:
-        for index, name in enumerate(driver.TENANT_NETWORKS):
+        others = bystanders.NETWORK, recabling.NETWORK
+        for index, name in enumerate([*driver.TENANT_NETWORKS, *others]):
             if name not in self._lab.networks:
                 cidr = f'10.{100 + index}.0.0/20'
                 leftovers.add_network(self._lab, name, cidr)
 
     def _set_delays(self) -> None:
-        """Being the latest orders, these also end a hold."""
+        """End a hold, and give each machine's links their delay."""
+        self._lab.switch.release()
         for delay in {each.switch_delay for each in self._plan.machines}:
             links = [
                 link

@@ -14,8 +14,15 @@ _FIELDS = (
     'uuid,provision_state,provision_updated_at,reservation,power_state,'
     'maintenance,last_error'
 )
-_WAITING = ('wait call-back', 'clean wait', 'inspect wait')
-_WORKING = ('deploying', 'cleaning', 'inspecting', 'deleting', 'verifying')
+_WAITING = ('wait call-back', 'clean wait', 'inspect wait', 'service wait')
+_WORKING = (
+    'deploying',
+    'cleaning',
+    'inspecting',
+    'servicing',
+    'deleting',
+    'verifying',
+)
 _PERIOD = 1.0
 
 

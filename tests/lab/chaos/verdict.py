@@ -1,4 +1,4 @@
-"""Judge each operation by Neutron's, the BMC's and Ironic's records.
+"""Judge operations by the records of Neutron, the switch, the BMC and Ironic.
 
 Every fault of a run ends long before a wait's deadline, and no NIC flakes more
 often in a row than it may be tried again. So a failure or a refusal needs a
@@ -15,14 +15,19 @@ from ironic_neutron_sync.model import enums
 from tests.lab.chaos import boots
 from tests.lab.chaos import client
 from tests.lab.chaos import facts
+from tests.lab.chaos import links
 from tests.lab.chaos import plan
 
 #: Seconds for which Ironic's API can still route by an older hash ring.
 RING_LAG = 5.0
 #: Seconds that the attach of a VIF to an active node may wait.
 ATTACH_DEADLINE = 30.0
+#: Seconds for which a request that got no answer may hold a link back.
+LATE = 600.0
 
 _PASSED = re.compile(r'(\w+) (?:ports|resources) ready')
+_UNTIL = re.compile(r'until (\d\d):(\d\d):(\d\d) UTC')
+_DAY = 24 * 3600
 
 
 class Outcome(enums.StrEnum):
@@ -30,9 +35,12 @@ class Outcome(enums.StrEnum):
     REPEATED = 'done, after the API refused a call during a fault'
     KILLED_MID_STEP = 'failed: its conductor was killed mid-step'
     TRIED_ONCE = 'failed: an undeploy met a fault, and tries only once'
+    HELD_BACK = 'failed visibly, where going on could do harm'
     EARLY = 'powered on or attached before ACTIVE'
+    UNWIRED = 'powered on without its VLAN'
     TWO_NETWORKS = 'on two networks'
     DOUBLED = 'a port doubled'
+    CROWDED = 'a second session with a switch that takes one'
     TWICE = 'resumed twice'
     STUCK = 'stuck'
     LOST = 'lost to a fault that ended in time'
@@ -45,6 +53,7 @@ class Outcome(enums.StrEnum):
             Outcome.REPEATED,
             Outcome.KILLED_MID_STEP,
             Outcome.TRIED_ONCE,
+            Outcome.HELD_BACK,
         )
 
 
@@ -58,25 +67,63 @@ def stray_power_ons(run: facts.Facts) -> list[judge.PowerOn]:
     return [
         boot
         for boot in judge.power_ons(run.records)
-        if not any(_during(each, boot) for each in run.operations)
+        if boot.time >= run.began
+        and not any(_during(each, boot) for each in run.operations)
     ]
 
 
+def boots_on_a_kept_vlan(run: facts.Facts) -> int:
+    """Boots with a link on a VLAN that its unbind could not take away.
+
+    Neutron answers 200 to such an unbind, so they are counted apart.
+    """
+    evidence = _Evidence(run)
+    return sum(
+        any(
+            evidence.links.outlived_unbind(change, boot.power_on.time)
+            for change in evidence.links.other_vlans(boot, operation.links)
+        )
+        for operation in run.operations
+        for boot in evidence.boots(operation)
+    )
+
+
+def own_ports_deleted(run: facts.Facts) -> list[str]:
+    listed = {port['id'] for port in run.ports}
+    return [port for port in run.own_ports if port not in listed]
+
+
 def ports_left(run: facts.Facts) -> list[Mapping[str, object]]:
-    """Any port that Ironic made, and any tenant's that is still wired."""
+    """Any port that Ironic made, and any tenant's that is still wired.
+
+    The ports of bystanders and retired nodes may stay, and those that name a
+    bystander's link have to.
+    """
+    spared = {c.node for c in run.connections if c.bystander}
+    spared.update(run.retired)
     return [
         port
         for port in run.ports
-        if port['name'] != client.VIF_NAME
-        or port['binding:vif_type'] not in ('unbound', 'binding_failed')
+        if port.get('id') not in run.left_behind
+        and spared.isdisjoint(map(port.get, ('binding:host_id', 'device_id')))
+        and (
+            port['name'] != client.VIF_NAME
+            or port['binding:vif_type'] not in ('unbound', 'binding_failed')
+        )
     ]
 
 
 class _Evidence:
     def __init__(self, run: facts.Facts) -> None:
         self.strikes = run.strikes
+        self.links = links.Links(run)
         self._history = run.history
-        self._power_ons = judge.power_ons(run.records)
+        self._own_ports = run.own_ports
+        # A port that names an old link wires its node to nothing.
+        self._power_ons = judge.power_ons(
+            each for each in run.records if each.port not in run.left_behind
+        )
+        self._timed_out = []
         self._ports = collections.defaultdict(list)
         self._faulted = []
         self._lost_completions = []
@@ -87,9 +134,33 @@ class _Evidence:
                 self._faulted.append(record)
             elif record.kind == 'attempt' and record['flake'] == 'lose':
                 self._lost_completions.append(record)
+            if record.kind == 'request' and _timed_out(record):
+                self._timed_out.append(record)
 
     def power_ons(self, operation: facts.Operation) -> list[judge.PowerOn]:
         return [each for each in self._power_ons if _during(operation, each)]
+
+    def boots(self, operation: facts.Operation) -> list[boots.Boot]:
+        pairs = zip(self.power_ons(operation), operation.boots, strict=False)
+        return [
+            boots.Boot(power_on, network, operation.vifs, self._own_ports)
+            for power_on, network in pairs
+        ]
+
+    def left_in_doubt(self, operation: facts.Operation) -> bool:
+        """Whether the write that the error blames really got no answer."""
+        node, span = operation.node, (operation.began, operation.ended)
+        if sent := _blamed_request(operation):
+            span = (sent - 1, sent + client.REQUEST_TIMEOUT)
+            if any(
+                node in each.locked and span[0] <= each.began <= span[1]
+                for each in self.strikes
+            ):
+                return True
+        return any(
+            span[0] <= each.time <= span[1] and self._may_concern(each, node)
+            for each in self._timed_out
+        )
 
     def port_at(self, port: str, time: float) -> journal.Record:
         return [each for each in self._ports[port] if each.time <= time][-1]
@@ -133,6 +204,8 @@ def _outcome(operation: facts.Operation, evidence: _Evidence) -> Outcome:
         return unsafe
     if operation.stuck:
         return Outcome.STUCK
+    if operation.failed and _had_to_fail(operation, evidence):
+        return Outcome.HELD_BACK
     if not all(_excused(operation, r, evidence) for r in operation.refusals):
         return Outcome.UNEXPLAINED
     if operation.failed:
@@ -148,26 +221,57 @@ def _unsafe(
     evidence: _Evidence,
 ) -> Outcome | None:
     """What nothing excuses."""
-    for power_on, network in zip(power_ons, operation.boots, strict=False):
-        boot = boots.Boot(power_on, network, operation.vifs)
+    switch = evidence.links
+    for boot in evidence.boots(operation):
         if boot.early:
             return Outcome.EARLY
-        if boot.strangers:
+        if switch.unwired(boot, operation.links):
+            return Outcome.UNWIRED
+        if boot.strangers or not all(
+            switch.outlived_unbind(change, boot.power_on.time)
+            for change in switch.other_vlans(boot, operation.links)
+        ):
             return Outcome.TWO_NETWORKS
         if boot.doubled:
             return Outcome.DOUBLED
+    if switch.crowded(operation):
+        return Outcome.CROWDED
     if len(power_ons) > len(operation.boots):
         return Outcome.TWICE
     if operation.boots and evidence.passed_twice(operation):
         return Outcome.TWICE
-    if operation.boots or operation.stuck:
+    if operation.boots or operation.stuck or operation.failed:
         return None
     vifs = [evidence.port_at(vif, operation.ended) for vif in operation.vifs]
-    if operation.kind is plan.Kind.ATTACH and vifs[0]['status'] != 'ACTIVE':
+    attaches = plan.Kind.ATTACH, plan.Kind.ATTACH_ADOPTED
+    if operation.kind in attaches and vifs[0]['status'] != 'ACTIVE':
         return Outcome.EARLY
     # After a refused detach it falls to the caller to delete the port.
     detached = operation.kind is plan.Kind.DETACH and not operation.refusals
     return Outcome.TWO_NETWORKS if detached and vifs[0]['host'] else None
+
+
+def _had_to_fail(operation: facts.Operation, evidence: _Evidence) -> bool:
+    # To mend or undo the attach of an adopted server could reset its link.
+    return (
+        operation.may_fail
+        or operation.kind is plan.Kind.ATTACH_ADOPTED
+        or (operation.held_back and evidence.left_in_doubt(operation))
+    )
+
+
+def _blamed_request(operation: facts.Operation) -> float | None:
+    """When it was sent, if the error says until when it holds a link back."""
+    if not (match := _UNTIL.search(operation.error)):
+        return None
+    hours, minutes, seconds = map(int, match.groups())
+    time_of_day = 3600 * hours + 60 * minutes + seconds - LATE
+    return operation.ended - (operation.ended - time_of_day) % _DAY
+
+
+def _timed_out(request: journal.Record) -> bool:
+    took = request.data.get('queued', 0) + request.data.get('seconds', 0)
+    return took >= client.REQUEST_TIMEOUT - 1 and request['method'] != 'GET'
 
 
 def _failure(operation: facts.Operation, evidence: _Evidence) -> Outcome:

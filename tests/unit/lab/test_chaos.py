@@ -8,6 +8,7 @@ from ironic_neutron_sync.lab.hardware import flakes
 from ironic_neutron_sync.lab.hardware import switch
 from tests.lab.chaos import __main__ as command
 from tests.lab.chaos import facts
+from tests.lab.chaos import links
 from tests.lab.chaos import plan
 from tests.lab.chaos import verdict
 
@@ -224,13 +225,156 @@ def test_only_a_tenants_unwired_port_may_be_left():
     assert verdict.ports_left(run) == ports[1:]
 
 
-def test_only_success_and_the_three_excuses_are_no_violation():
+def test_only_success_and_the_four_excuses_are_no_violation():
     assert {each for each in Outcome if not each.violation} == {
         Outcome.DONE,
         Outcome.REPEATED,
         Outcome.KILLED_MID_STEP,
         Outcome.TRIED_ONCE,
+        Outcome.HELD_BACK,
     }
+
+
+LINK, SECOND_LINK = LINKS = 'leaf-1 Ethernet1/1', 'leaf-1 Ethernet1/2'
+
+
+def vlan(time, network, link=LINK, by=VIF):
+    data = {'link': link, 'network': network}
+    return journal.Record(time, 'link', None, by, data)
+
+
+def refused(time, why, action='unplug', link=SECOND_LINK):
+    data = {'link': link, 'action': action, 'refused': why}
+    return journal.Record(time, 'session', None, None, data)
+
+
+def run_of(records, **more):
+    records = sorted(records, key=lambda record: record.time)
+    return facts.Facts(**{'operations': [], 'records': records} | more)
+
+
+PLUGGED = [
+    *WHOLE,
+    vlan(19, 'provisioning'),
+    vlan(30, None),
+    vlan(49, 'tenant'),
+]
+KEPT = vlan(0, 'earlier', SECOND_LINK, by='earlier')
+
+
+@pytest.mark.parametrize(
+    ('changes', 'expected'),
+    [
+        ([], Outcome.DONE),
+        ([vlan(20, None)], Outcome.UNWIRED),
+        ([vlan(50, None)], Outcome.UNWIRED),
+        ([vlan(50, 'provisioning')], Outcome.UNWIRED),
+        ([KEPT], Outcome.TWO_NETWORKS),
+        ([KEPT, vlan(5, None, SECOND_LINK)], Outcome.DONE),
+        ([KEPT, refused(5, 'away', 'plug')], Outcome.TWO_NETWORKS),
+        ([KEPT, refused(5, 'away', link=LINK)], Outcome.TWO_NETWORKS),
+        ([KEPT, refused(60, 'away')], Outcome.TWO_NETWORKS),
+    ],
+)
+def test_a_boot_is_judged_by_its_vlans_whatever_neutron_says(
+    changes, expected
+):
+    assert outcome(operation(links=LINKS), PLUGGED + changes) is expected
+
+
+@pytest.mark.parametrize(
+    ('cause', 'strikes'),
+    [
+        (refused(5, 'away'), []),
+        (port(5, 'earlier', 'DOWN', 'earlier', change='delete'), [stop(6)]),
+    ],
+)
+def test_a_vlan_that_its_unplug_never_reached_is_counted_apart(cause, strikes):
+    deploy = operation(links=LINKS)
+    run = run_of([*PLUGGED, KEPT, cause], operations=[deploy], strikes=strikes)
+    assert verdict.outcomes(run) == {deploy: Outcome.DONE}
+    assert verdict.boots_on_a_kept_vlan(run) == 2
+
+
+@pytest.mark.parametrize(
+    ('strikes', 'expected'),
+    [([], Outcome.CROWDED), ([kill(8)], Outcome.DONE)],
+)
+def test_a_second_session_is_caught_unless_after_a_kill(strikes, expected):
+    records = [*PLUGGED, refused(10, 'busy', 'plug')]
+    assert outcome(operation(links=LINKS), records, *strikes) is expected
+
+
+@pytest.mark.parametrize(
+    ('changes', 'cuts'),
+    [
+        ([vlan(1, 'tenant'), vlan(15, 'tenant'), vlan(21, None)], []),
+        ([vlan(1, 'tenant'), vlan(15, None), vlan(16, 'tenant')], [15]),
+        ([vlan(1, 'tenant'), vlan(15, 'cleaning')], [15]),
+        ([vlan(1, 'tenant'), vlan(9, None)], [9]),
+        ([], [10]),
+    ],
+)
+def test_a_running_server_must_keep_its_vlan_throughout(changes, cuts):
+    needed = facts.Connection(NODE, LINK, 'tenant', began=10, ended=20)
+    run = run_of(changes, connections=[needed])
+    assert [cut.time for cut in links.Links(run).cuts()] == cuts
+
+
+def test_a_port_that_names_a_bystanders_link_may_stay_bound():
+    old = port(0, 'provisioning', 'ACTIVE', 'old', nic=9)
+    assert outcome(operation(), [old, *WHOLE]) is Outcome.TWO_NETWORKS
+    found = outcome(operation(), [old, *WHOLE], left_behind=['old'])
+    assert found is Outcome.DONE
+
+
+def test_a_tenants_own_port_is_no_boot_port():
+    theirs = port(0, 'provisioning', 'ACTIVE', 'theirs', nic=2)
+    deploy = operation(boots=('provisioning',))
+    found = outcome(deploy, [theirs, *RAMDISK], own_ports=['theirs'])
+    assert found is Outcome.TWO_NETWORKS
+
+
+def test_a_tenants_own_port_must_not_be_deleted():
+    run = run_of([], ports=[{'id': 'kept'}], own_ports=['kept', 'gone'])
+    assert verdict.own_ports_deleted(run) == ['gone']
+
+
+# It blames a request that was sent at -55 s.
+BLAMED = {'held_back': True, 'error': 'could undo it until 00:09:05 UTC'}
+
+
+def timed_out(time):
+    data = dropped(time).data | {'faulted': False, 'method': 'PUT'}
+    return journal.Record(time, 'request', None, None, data | {'seconds': 40})
+
+
+@pytest.mark.parametrize(
+    ('fields', 'records', 'strikes', 'expected'),
+    [
+        ({'may_fail': True}, [], [], Outcome.HELD_BACK),
+        ({'may_fail': True}, [boot(35)], [], Outcome.EARLY),
+        (BLAMED, [], [], Outcome.LOST),
+        (BLAMED, [timed_out(-54)], [], Outcome.HELD_BACK),
+        ({'held_back': True}, [timed_out(32)], [], Outcome.HELD_BACK),
+        (BLAMED, [], [kill(-200, locked={NODE})], Outcome.LOST),
+        (BLAMED, [timed_out(32)], [], Outcome.LOST),
+        (
+            BLAMED,
+            [],
+            [kill(-50, locked={NODE})],
+            Outcome.HELD_BACK,
+        ),
+        (BLAMED, [], [kill(-50, locked={'other'})], Outcome.LOST),
+        ({'held_back': True}, [], [kill(-50, locked={NODE})], Outcome.LOST),
+        ({}, [timed_out(32)], [], Outcome.LOST),
+    ],
+)
+def test_only_a_request_in_doubt_excuses_holding_a_link_back(
+    fields, records, strikes, expected
+):
+    deploy = operation(failed='deploy failed', **fields)
+    assert outcome(deploy, AT_SECOND_GATE + records, *strikes) is expected
 
 
 def rolls(root, count):
@@ -260,9 +404,28 @@ def test_a_plan_has_the_deploys_asked_for_and_every_outage(deploys):
     lives = [life for machine in drawn.machines for life in machine.lives]
     kinds = [kind for life in lives for kind in life.operations]
     assert kinds.count(Kind.DEPLOY) == deploys
-    assert set(kinds) >= set(Kind) - {Kind.REBUILD}
+    optional = {Kind.REBUILD, Kind.SERVICE, Kind.ATTACH_ADOPTED}
+    assert set(kinds) >= set(Kind) - optional
+    assert {each.server for each in drawn.bystanders} == set(plan.Server)
     assert {each.outage for each in drawn.rounds} == set(plan.Outage)
     assert drawn.rounds[-1].after < len(kinds)
+
+
+@pytest.mark.parametrize('seed', [1, 2, 3])
+def test_a_plan_for_all_nodes_has_every_hazard(seed):
+    drawn = plan.draw(12, seed)
+    lives = [life for machine in drawn.machines for life in machine.lives]
+    kinds = {kind for life in lives for kind in life.operations}
+    assert kinds == set(Kind) - {Kind.ATTACH_ADOPTED}
+    assert {life.mishap for life in lives} == {None, *plan.Mishap}
+    assert any(life.own_port for life in lives)
+    assert any(machine.one_session for machine in drawn.machines)
+    taken = [
+        drawn.machines[each.takes_from].left
+        for each in drawn.bystanders
+        if each.takes_from is not None
+    ]
+    assert sorted(taken) == sorted(plan.Left)
 
 
 def test_the_seed_decides_the_plan():
