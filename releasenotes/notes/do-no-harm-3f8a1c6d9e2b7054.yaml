@@ -18,7 +18,9 @@ upgrade:
     before the wait. If ``deploy_callback_timeout``, ``clean_callback_timeout``
     or ``inspect_wait_timeout`` is 1000 or less, raise it or set ``timeout``;
     ``ironic-neutron-sync check`` tells. If you set ``timeout`` yourself, allow
-    for the time that your switches take inside a bind request.
+    for the time that your switches take inside a bind request. With
+    ``[redfish]use_swift``, raise ``swift_object_expiry_timeout`` (900 seconds)
+    above the timeout plus a boot.
   - |
     ``[neutron_sync]bind_concurrency`` now applies across switches only. A
     node's ports on one switch are created and bound one after the other, as in
