@@ -120,6 +120,9 @@ class Late:
     network: str | None
     until: datetime.datetime
 
+    def __str__(self) -> str:
+        return f'an earlier request for {_place(self.link)} got no answer'
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Facts:
@@ -201,6 +204,18 @@ def unanswered(write: Write, until: datetime.datetime) -> list[Late]:
             if not links.among(link, write.plugs)
         ),
     ]
+
+
+def in_doubt(
+    late: Sequence[Late], own: _Links, networks: Collection[str]
+) -> Late | None:
+    """The last request to end that may leave a link off these networks."""
+    found = (
+        each
+        for each in late
+        if each.network not in networks and links.among(each.link, own)
+    )
+    return max(found, key=lambda each: each.until, default=None)
 
 
 def in_use(state: str, powered_off: bool) -> bool:
@@ -302,15 +317,9 @@ def _wires_a_tenant(port: ports.Port) -> bool:
 
 
 def _earlier_request(write: Write, facts: Facts) -> Objection | None:
-    for late in sorted(facts.late, key=lambda late: late.until, reverse=True):
-        other_effect = late.network != write.port.network
-        if other_effect and links.among(late.link, write.plugs):
-            return Objection(
-                Rule.LATE,
-                f'an earlier request for {_place(late.link)} got no answer, '
-                f'and could undo it until {late.until:%H:%M:%S} UTC',
-                late.until,
-            )
+    if late := in_doubt(facts.late, write.plugs, [write.port.network]):
+        reason = f'{late}, and could undo it until {late.until:%H:%M:%S} UTC'
+        return Objection(Rule.LATE, reason, late.until)
     return None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent import futures
+import datetime
 import functools
 import threading
 from typing import Protocol
@@ -53,6 +54,8 @@ class Observer:
         self.hold = hold
         #: Called after each read, on the waiter's or the prover's thread.
         self.on_read: Callable[[], object] | None = None
+        #: Until then, ready ports do not let the node go on.
+        self.not_before: datetime.datetime | None = None
         self._waiter = waiter
         self._clock = clock
         self._lock = threading.RLock()
@@ -81,7 +84,12 @@ class Observer:
         """Decide on what has been seen, and ask for nothing."""
         with self._lock:
             seen = self._seen if self._seen_in == self._era else None
-            return decide.decide(self.hold, seen, self._clock.now())
+            now = self._clock.now()
+            decision = decide.decide(self.hold, seen, now)
+        early = self.not_before is not None and now < self.not_before
+        if early and isinstance(decision, decide.Proceed):
+            return decide.Wait(self.not_before)
+        return decision
 
     def advance(self) -> decide.Decision:
         """Decide, and see to it that the read a Wait is for will come."""

@@ -38,7 +38,8 @@ upgrade:
   - |
     An unbind or a delete that times out or gets 504 now fails its operation, as
     in stock Ironic. After any unanswered write, a bind of that switch port to
-    another network waits until 10 minutes after that write was sent.
+    another network waits until 10 minutes after that write was sent, and so
+    does the node's boot into one.
   - |
     A deploy fails if a VIF's NIC has joined a portgroup, since Ironic would
     never bind that VIF. ``audit`` reports it as ``mismatch``.

@@ -73,6 +73,57 @@ def test_a_wait_in_place_looks_again_too(world):
     assert node.machine.boots[-1].vlans == ['cleaning', None]
 
 
+def failed_by_a_late_unplug(world, override):
+    """The NIC that does not boot is still on another network."""
+    override('neutron', 'timeout', 15)
+    node = ops.MANUAL.enroll(world, nics=TWO_NICS)
+    test_one_network.bind_by_hand(world, node, 'rescuing', nic=1)
+    world.switches.unplugs = [70]
+    node.clean()
+    assert node.state == 'clean failed'
+    assert node.machine.vlans == [None, 'rescuing']
+    node.change(provision_state='manageable', maintenance=False)
+    return node
+
+
+@pytest.mark.parametrize('power', ['power off', 'power on'])
+def test_no_boot_beside_a_link_whose_unplug_got_no_answer(
+    world, override, power
+):
+    node = failed_by_a_late_unplug(world, override)
+    node.change(power_state=power)
+    node.clean()
+    assert node.parked == (power == 'power off')
+    world.run(605)
+    assert [boot.vlans for boot in node.machine.boots] == [['cleaning', None]]
+    assert node.notes.count('The boot waits') == 1
+
+
+def test_a_timeout_that_ends_before_that_doubt_fails_at_once(world, override):
+    node = failed_by_a_late_unplug(world, override)
+    override('neutron_sync', 'timeout', 100)
+    node.clean()
+    assert (node.state, node.boots) == ('clean failed', [])
+    assert 'got no answer' in node.record.last_error
+
+
+def test_an_unanswered_create_holds_up_only_a_boot_on_another_network(world):
+    node = ops.TENANT.enroll(world, nics=({}, {}))
+    (vif,) = (index for index in (0, 1) if has_a_vif(node, index))
+    node.change_nic(vif, pxe_enabled=False)
+    world.neutron.faults.append(neutron.Fault('POST', 504))
+    ops.TENANT.start(node)
+    assert (len(node.boots), node.parked) == (1, True)
+    world.run(605)
+    assert node.state == 'active'
+
+
+def has_a_vif(node, index):
+    with node.lock() as task:
+        (nic,) = (p for p in task.ports if p.address == node.macs[index])
+        return 'tenant_vif_port_id' in nic.internal_info
+
+
 @pytest.mark.parametrize('seconds', [10, 99])
 def test_a_last_look_that_fails_opens_no_gate_and_holds_no_lock(
     world, seconds

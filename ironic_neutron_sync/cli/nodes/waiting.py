@@ -118,7 +118,7 @@ def lines(
     verdict = rules.decide(ports, expired=False)
     mended = hold and hold.retries and verdict is rules.Verdict.FAILED
     passed = verdict is rules.Verdict.PASSED
-    beyond = _beyond_neutron(hold) if passed else None
+    beyond = _beyond_neutron(node, hold, now) if passed else None
     if not (parked or mended or beyond or verdict is rules.Verdict.PENDING):
         return
     line = line._replace(left=_seconds(now, hold.deadline if hold else None))
@@ -163,8 +163,17 @@ def of_fault(node: inventory.Node, fault: past.Fault) -> list[Line]:
     return ports or [line]
 
 
-def _beyond_neutron(hold: holds.Hold | None) -> tuple[str, str] | None:
+def _beyond_neutron(
+    node: inventory.Node, hold: holds.Hold | None, now: datetime.datetime
+) -> tuple[str, str] | None:
     """What still holds a node whose ports Neutron shows ready."""
+    for late in stored.load_late(node.driver_internal_info):
+        if hold and now < late.until:
+            return (
+                f'The ports are ready, but {late}.',
+                'If that link may be on another network, the node waits '
+                f'until {late.until:%H:%M:%S} UTC.',
+            )
     if hold and proofs.Proof.OVN in hold.proofs:
         return _UNPROVEN
     return _DELAYED if hold and hold.delay else None

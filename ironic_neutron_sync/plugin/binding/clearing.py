@@ -53,14 +53,22 @@ def clear(door: doors.Door, must_bind: bool = False) -> None:
             )
 
 
-def clear_again(door: doors.Door, needed: Collection[str]) -> None:
-    """The same once the needed ports are bound. Each request has one try."""
+def clear_again(
+    door: doors.Door, needed: Collection[str]
+) -> policy.Late | None:
+    """The same once the needed ports are bound. Each request has one try.
+
+    :returns: a request that may still have a link on another network, which
+        Neutron's record would not show.
+    """
     settings = door.conductor.settings_for(door.task.node)
-    if _looks(settings):
-        _clear(door, settings, needed, lambda _, work: work())
+    if not _looks(settings):
+        return None
+    found = _clear(door, settings, needed, lambda _, work: work())
+    return policy.in_doubt(door.late(), door.facts.node.links, found.networks)
 
 
-def problem(phase: needs.Phase, error: Exception) -> str:
+def problem(phase: needs.Phase, error: object) -> str:
     return (
         f'The node may be on another network than the {phase} one. '
         f'{redaction.redact(str(error)).rstrip(".")}'
@@ -77,7 +85,7 @@ def _clear(
     settings: conf.Settings,
     needed: Collection[str],
     call: Callable[..., object],
-) -> None:
+) -> '_Found':
     found = _Found()
 
     def look() -> None:
@@ -106,6 +114,7 @@ def _clear(
             f'Port {explain.listing(labels)} is still bound to it. Unbind or '
             'delete that in Neutron'
         )
+    return found
 
 
 class _Found:
@@ -116,15 +125,18 @@ class _Found:
     left: list[tuple[ports.Port, str]]
     #: One of the writes would reset a link that the node needs.
     overwriting: bool
+    #: Those of the needed ports.
+    networks: set[str]
 
     def update(self, door: doors.Door, needed: Collection[str]) -> None:
         facts, bound = door.facts, door.bound_ports()
         ours = [port for port in bound if port.id in needed]
+        self.networks = {port.network for port in ours}
         vacant = facts.occupancy is policy.Occupancy.VACANT
         extra = [
             port
             for port in stale.find(facts.node, door.phase, vacant, bound)
-            if port.network not in {own.network for own in ours}
+            if port.network not in self.networks
         ]
         networks = _boot_networks(door.task, extra)
         self.writes, self.left = [], []

@@ -105,6 +105,12 @@ class Door:
             {p.id: p for p in found if stale.bound_to(node, p)}.values()
         )
 
+    def late(self) -> list[policy.Late]:
+        """The node's requests that may still be running."""
+        now = self.conductor.clock.now()
+        known = stored.load_late(self.task.node.driver_internal_info)
+        return [late for late in known if now < late.until]
+
     def refusal(self, write: policy.Write) -> policy.Objection | None:
         """Ask the policy, and send nothing."""
         return policy.judge(write, self._facts_for(write))
@@ -156,7 +162,7 @@ class Door:
         self._record(
             drop=[
                 late
-                for late in self._late()
+                for late in self.late()
                 if late.network == port.network and late.link in port.links
             ]
         )
@@ -300,7 +306,7 @@ class Door:
                 # A new entry covers an older one for the same change.
                 changes = [(e.link, e.network) for e in late if given_up]
                 old = [
-                    e for e in self._late() if (e.link, e.network) in changes
+                    e for e in self.late() if (e.link, e.network) in changes
                 ]
                 self._record(add=late if given_up else (), drop=old or ahead)
                 return given_up
@@ -331,7 +337,7 @@ class Door:
         with self._changed:
             while objection := policy.judge(
                 write,
-                dataclasses.replace(facts, late=self._late(), busy=self._busy),
+                dataclasses.replace(facts, late=self.late(), busy=self._busy),
             ):
                 if objection.rule is not policy.Rule.BUSY:
                     raise NotSent(write, objection)
@@ -355,18 +361,13 @@ class Door:
             bound=self.bound_ports() if needs_bound else (),
         )
 
-    def _late(self) -> list[policy.Late]:
-        now = self.conductor.clock.now()
-        known = stored.load_late(self.task.node.driver_internal_info)
-        return [late for late in known if now < late.until]
-
     def _record(
         self, add: Sequence[policy.Late] = (), drop: Sequence[policy.Late] = ()
     ) -> None:
         """Keep late requests in the node's record, for its next operation."""
         node = self.task.node
         with self._changed:
-            kept = self._late()
+            kept = self.late()
             for own in drop:
                 with contextlib.suppress(ValueError):  # It has expired.
                     kept.remove(own)

@@ -9,6 +9,7 @@ from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import clearing
 from ironic_neutron_sync.plugin.binding import door as doors
 from ironic_neutron_sync.plugin.binding import occupancy
@@ -34,7 +35,7 @@ def confirm(
         return decision
     door = doors.Door(conductor, task, hold.phase)
     try:
-        clearing.clear_again(door, [port.port_id for port in hold.ports])
+        late = clearing.clear_again(door, [p.port_id for p in hold.ports])
     except exception.NetworkError as exc:
         now = conductor.clock.now()
         if patience.is_outage(exc) and hold.remaining(now):
@@ -42,4 +43,12 @@ def confirm(
             return decide.Wait(now + _AFTER_OUTAGE)
         text = clearing.problem(hold.phase, exc)
         return decide.Fail(errors.OtherNetwork(decision.report, text))
-    return observer.decide_afresh(_REREAD)
+    if late is None:
+        return observer.decide_afresh(_REREAD)
+    doubt = f'{late}, and may be running until {late.until:%H:%M:%S} UTC'
+    if late.until > hold.deadline:
+        text = clearing.problem(hold.phase, f'Try again later, as {doubt}')
+        return decide.Fail(errors.OtherNetwork(decision.report, text))
+    telemetry.note(task.node, f'The boot waits, as {doubt}.')
+    observer.not_before = late.until
+    return decide.Wait(late.until)

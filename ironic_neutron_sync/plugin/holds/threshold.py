@@ -13,6 +13,7 @@ from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import stored
 from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import record
@@ -237,9 +238,12 @@ def _parks(
         hold = dataclasses.replace(hold, deadline=deadline)
     observer = conductor.observe(hold)
     decision = observer.decide_afresh(_FIRST_READ)
-    if not (
-        isinstance(decision, decide.Undecided) and operation.can_park(task)
-    ):
+    # The last look may put a node off for an unanswered request.
+    may_wait = isinstance(decision, decide.Undecided) or (
+        isinstance(decision, decide.Proceed)
+        and stored.LATE in node.driver_internal_info
+    )
+    if not (may_wait and operation.can_park(task)):
         holding.finish(conductor, task, observer)
         return False
     controller.Controller(conductor).watch(node.uuid, observer, task.context)

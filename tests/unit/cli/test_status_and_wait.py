@@ -382,6 +382,17 @@ def test_active_ports_that_lack_the_ovn_proof_are_waited_for(
     assert 'yet to prove that OVN' in cli('status').rows[0]['Cause']
 
 
+@pytest.mark.parametrize(('year', 'waits'), [(2000, False), (2999, True)])
+def test_so_is_the_end_of_an_unanswered_request(cli, cloud, year, waits):
+    link = {'switch_info': 'leaf-1', 'port_id': 'Ethernet7'}
+    until = f'{year}-01-01T00:00:00+00:00'
+    parked(cloud)['driver_internal_info'][stored.LATE] = [
+        {'link': link, 'network': None, 'until': until}
+    ]
+    cause = cli('status').rows[0]['Cause']
+    assert ('leaf-1 Ethernet7 got no answer' in cause) == waits
+
+
 def test_a_late_subport_is_named(cli, cloud):
     subport = cloud.port(cloud.nic(cloud.node()), status='DOWN')['id']
     trunk = {'sub_ports': [{'port_id': subport}]}
