@@ -208,14 +208,19 @@ def unanswered(write: Write, until: datetime.datetime) -> list[Late]:
 
 def in_doubt(
     late: Sequence[Late], own: _Links, networks: Collection[str]
-) -> Late | None:
-    """The last request to end that may leave a link off these networks."""
-    found = (
+) -> list[Late]:
+    """The requests that may leave one of these links off these networks."""
+    return [
         each
         for each in late
         if each.network not in networks and links.among(each.link, own)
-    )
-    return max(found, key=lambda each: each.until, default=None)
+    ]
+
+
+def last_reset(late: Sequence[Late], now: datetime.datetime) -> Late | None:
+    """The unplug that a boot has to wait for."""
+    resets = [e for e in late if e.network is None and now < e.until]
+    return max(resets, key=lambda each: each.until, default=None)
 
 
 def in_use(state: str, powered_off: bool) -> bool:
@@ -317,7 +322,8 @@ def _wires_a_tenant(port: ports.Port) -> bool:
 
 
 def _earlier_request(write: Write, facts: Facts) -> Objection | None:
-    if late := in_doubt(facts.late, write.plugs, [write.port.network]):
+    if found := in_doubt(facts.late, write.plugs, [write.port.network]):
+        late = max(found, key=lambda each: each.until)
         reason = f'{late}, and could undo it until {late.until:%H:%M:%S} UTC'
         return Objection(Rule.LATE, reason, late.until)
     return None

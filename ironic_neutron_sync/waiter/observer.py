@@ -54,7 +54,7 @@ class Observer:
         self.hold = hold
         #: Called after each read, on the waiter's or the prover's thread.
         self.on_read: Callable[[], object] | None = None
-        #: Until then, ready ports do not let the node go on.
+        #: The node is put off until then, and needs no read sooner.
         self.not_before: datetime.datetime | None = None
         self._waiter = waiter
         self._clock = clock
@@ -87,7 +87,7 @@ class Observer:
             now = self._clock.now()
             decision = decide.decide(self.hold, seen, now)
         early = self.not_before is not None and now < self.not_before
-        if early and isinstance(decision, decide.Proceed):
+        if early and isinstance(decision, decide.Proceed | decide.Wait):
             return decide.Wait(self.not_before)
         return decision
 

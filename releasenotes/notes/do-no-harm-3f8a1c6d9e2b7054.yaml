@@ -38,8 +38,9 @@ upgrade:
   - |
     An unbind or a delete that times out or gets 504 now fails its operation, as
     in stock Ironic. After any unanswered write, a bind of that switch port to
-    another network waits until 10 minutes after that write was sent, and so
-    does the node's boot into one.
+    another network waits until 10 minutes after that write was sent. Meanwhile
+    a boot by another NIC waits for such an unbind, and a deploy fails rather
+    than give a tenant a link that such a bind may yet take.
   - |
     A deploy fails if a VIF's NIC has joined a portgroup, since Ironic would
     never bind that VIF. ``audit`` reports it as ``mismatch``.

@@ -1,5 +1,7 @@
 """A node boots only when the switch has it on its network, and on no other."""
 
+import datetime
+
 from ironic import objects
 from ironic.common import driver_factory
 import pytest
@@ -97,6 +99,7 @@ def test_no_boot_beside_a_link_whose_unplug_got_no_answer(
     world.run(605)
     assert [boot.vlans for boot in node.machine.boots] == [['cleaning', None]]
     assert node.notes.count('The boot waits') == 1
+    assert len(world.neutron.requests) < 50
 
 
 def test_a_timeout_that_ends_before_that_doubt_fails_at_once(world, override):
@@ -107,15 +110,44 @@ def test_a_timeout_that_ends_before_that_doubt_fails_at_once(world, override):
     assert 'got no answer' in node.record.last_error
 
 
-def test_an_unanswered_create_holds_up_only_a_boot_on_another_network(world):
-    node = ops.TENANT.enroll(world, nics=({}, {}))
+def with_a_nic_for_boots_alone(world, op):
+    node = op.enroll(world, nics=({}, {}))
     (vif,) = (index for index in (0, 1) if has_a_vif(node, index))
     node.change_nic(vif, pxe_enabled=False)
-    world.neutron.faults.append(neutron.Fault('POST', 504))
-    ops.TENANT.start(node)
-    assert (len(node.boots), node.parked) == (1, True)
+    return node
+
+
+def test_no_tenant_gets_a_link_that_a_late_plug_may_yet_take(world, override):
+    override('neutron', 'timeout', 15)
+    node = with_a_nic_for_boots_alone(world, ops.TENANT)
+    world.switches.plugs = [70]
+    node.deploy()
+    world.run(10)
+    node.run_agent()
     world.run(605)
+    assert (node.state, len(node.boots)) == ('deploy failed', 1)
+    assert 'got no answer' in node.record.last_error
+    node.deploy()
+    node.run_agent()
     assert node.state == 'active'
+    assert set(node.machine.vlans) == {'tenant', None}
+
+
+@pytest.mark.parametrize('end', ['abort', 'timeout'])
+def test_no_such_doubt_keeps_a_server_off_after_a_failed_servicing(world, end):
+    node = with_a_nic_for_boots_alone(world, ops.RAMDISK)
+    node.deploy()
+    node.change(deploy_interface='custom-agent')
+    world.neutron.faults.append(neutron.Fault('POST', 504))
+    node.service()
+    if end == 'abort':
+        node.abort()
+    else:
+        node.change(provision_updated_at=datetime.datetime(2020, 1, 1))
+        world.current.manager._check_servicewait_timeouts(world.context)
+        world.run()
+    assert node.machine.on
+    assert world.clock.seconds < 60
 
 
 def has_a_vif(node, index):

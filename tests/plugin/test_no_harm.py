@@ -338,6 +338,15 @@ def test_a_create_whose_port_is_found_active_is_over(world, done):
     assert (node.state == 'active', node.parked) == (done, not done)
 
 
+@pytest.mark.parametrize('status', [504, 502])
+def test_whichever_status_a_proxy_gave_it_up_with(world, status):
+    node = ops.TENANT.enroll(world)
+    world.neutron.proxy_timeout, world.neutron.proxy_status = 15, status
+    world.switches.plugs = [15.5]
+    ops.TENANT.start(node)
+    assert node.state == 'active'
+
+
 def test_a_502_at_once_is_only_an_outage(world):
     node = ops.TENANT.enroll(world)
     world.neutron.faults.append(neutron.Fault('DELETE', 502))

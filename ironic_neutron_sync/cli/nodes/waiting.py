@@ -12,6 +12,7 @@ from ironic_neutron_sync.cli.nodes import unwired
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import proofs
 from ironic_neutron_sync.model import rules
@@ -167,13 +168,12 @@ def _beyond_neutron(
     node: inventory.Node, hold: holds.Hold | None, now: datetime.datetime
 ) -> tuple[str, str] | None:
     """What still holds a node whose ports Neutron shows ready."""
-    for late in stored.load_late(node.driver_internal_info):
-        if hold and now < late.until:
-            return (
-                f'The ports are ready, but {late}.',
-                'If that link may be on another network, the node waits '
-                f'until {late.until:%H:%M:%S} UTC.',
-            )
+    late = stored.load_late(node.driver_internal_info)
+    if hold and (reset := policy.last_reset(late, now)):
+        return (
+            f'The ports are ready, but {reset}.',
+            f'It is taken to be over at {reset.until:%H:%M:%S} UTC.',
+        )
     if hold and proofs.Proof.OVN in hold.proofs:
         return _UNPROVEN
     return _DELAYED if hold and hold.delay else None

@@ -55,15 +55,15 @@ def clear(door: doors.Door, must_bind: bool = False) -> None:
 
 def clear_again(
     door: doors.Door, needed: Collection[str]
-) -> policy.Late | None:
+) -> list[policy.Late]:
     """The same once the needed ports are bound. Each request has one try.
 
-    :returns: a request that may still have a link on another network, which
+    :returns: the requests that may leave a link on another network, which
         Neutron's record would not show.
     """
     settings = door.conductor.settings_for(door.task.node)
     if not _looks(settings):
-        return None
+        return []
     found = _clear(door, settings, needed, lambda _, work: work())
     return policy.in_doubt(door.late(), door.facts.node.links, found.networks)
 

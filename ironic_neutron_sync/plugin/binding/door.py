@@ -303,6 +303,8 @@ class Door:
 
             def settle(failure: client.RequestFailed | None) -> bool:
                 given_up = _given_up(failure, clock.monotonic() - began)
+                if failure:
+                    failure.timed_out = given_up
                 # A new entry covers an older one for the same change.
                 changes = [(e.link, e.network) for e in late if given_up]
                 old = [

@@ -1,8 +1,10 @@
 """Before a node goes on: is it on its own network, and on no other?"""
 
+from collections.abc import Sequence
 import datetime
 
 from ironic.common import exception
+from ironic.common import states
 
 from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import errors
@@ -43,12 +45,38 @@ def confirm(
             return decide.Wait(now + _AFTER_OUTAGE)
         text = clearing.problem(hold.phase, exc)
         return decide.Fail(errors.OtherNetwork(decision.report, text))
-    if late is None:
-        return observer.decide_afresh(_REREAD)
-    doubt = f'{late}, and may be running until {late.until:%H:%M:%S} UTC'
-    if late.until > hold.deadline:
-        text = clearing.problem(hold.phase, f'Try again later, as {doubt}')
+    return _doubt(conductor, task, observer, decision, late) or (
+        observer.decide_afresh(_REREAD)
+    )
+
+
+def _doubt(
+    conductor: conductors.Conductor,
+    task: protocols.Task,
+    observer: observers.Observer,
+    decision: decide.Proceed,
+    late: Sequence[policy.Late],
+) -> decide.Decision | None:
+    """Waiting sees a late unplug through, but undoes no late plug."""
+    if not late:
+        return None
+    hold, node = observer.hold, task.node
+    tenant = hold.phase is needs.Phase.TENANT
+    deploying = node.provision_state in (states.DEPLOYING, states.DEPLOYWAIT)
+    plug = next((each for each in late if each.network), None)
+    reset = policy.last_reset(late, conductor.clock.now())
+    cause = plug if tenant and plug else reset
+    # A server that returns from a servicing or a rescue is not kept off.
+    if cause is None or (tenant and not deploying):
+        telemetry.note(node, f'Going on, although {_running(late[0])}.')
+        return None
+    if cause is plug or cause.until > hold.deadline:
+        text = clearing.problem(hold.phase, f'Cause: {_running(cause)}')
         return decide.Fail(errors.OtherNetwork(decision.report, text))
-    telemetry.note(task.node, f'The boot waits, as {doubt}.')
-    observer.not_before = late.until
-    return decide.Wait(late.until)
+    telemetry.note(node, f'The boot waits, as {_running(cause)}.')
+    observer.not_before = cause.until
+    return decide.Wait(cause.until)
+
+
+def _running(late: policy.Late) -> str:
+    return f'{late}, and may be running until {late.until:%H:%M:%S} UTC'

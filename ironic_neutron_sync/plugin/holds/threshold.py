@@ -13,6 +13,7 @@ from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import stored
 from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
@@ -238,10 +239,11 @@ def _parks(
         hold = dataclasses.replace(hold, deadline=deadline)
     observer = conductor.observe(hold)
     decision = observer.decide_afresh(_FIRST_READ)
-    # The last look may put a node off for an unanswered request.
+    # The last look puts a node off for an unanswered unplug.
+    late = stored.load_late(node.driver_internal_info)
     may_wait = isinstance(decision, decide.Undecided) or (
         isinstance(decision, decide.Proceed)
-        and stored.LATE in node.driver_internal_info
+        and policy.last_reset(late, conductor.clock.now())
     )
     if not (may_wait and operation.can_park(task)):
         holding.finish(conductor, task, observer)
