@@ -181,20 +181,16 @@ def _undo(
     try:
         if failure.port_taken:
             removal.strike_off(task, [vif])
+        elif door.late() and not door.facts.deployed:
+            # The port looks unbound, and may be bound when Nova comes to it.
+            return _kept(node, failure, 'its bind may yet take a link in use')
         elif not failure.neutron_is_down:
             _detach(door, vif, stock)
     except doors.NotSent as exc:
         if exc.rule is policy.Rule.OTHER_HOST:
             removal.strike_off(task, [vif])
         else:
-            # HTTP 500, as from stock. After a 400 Nova would unbind the port.
-            return tenant_view.error(
-                exception.NetworkError,
-                node,
-                f'{failure.text} It is still attached, as {exc.reason}, which '
-                'a detach would reset.',
-                tenant_text.STILL_ATTACHED,
-            )
+            return _kept(node, failure, exc.reason)
     except (client.RequestFailed, exception.NetworkError) as exc:
         LOG.warning('VIF %s was not detached again: %s', vif, exc)
     _reload(task)
@@ -207,6 +203,19 @@ def _undo(
         kind if door.facts.deployed else exception.NetworkError,
         node,
         f'{failure.text} {left_over}',
+        tenant_text.STILL_ATTACHED,
+    )
+
+
+def _kept(
+    node: protocols.Node, failure: outcome.Failure, reason: str
+) -> Exception:
+    """HTTP 500, as from stock. After a 400 Nova would unbind the port."""
+    return tenant_view.error(
+        exception.NetworkError,
+        node,
+        f'{failure.text} It is still attached, as {reason}, which a detach '
+        'would reset.',
         tenant_text.STILL_ATTACHED,
     )
 

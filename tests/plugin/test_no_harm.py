@@ -4,6 +4,7 @@ The switch is the judge. Where a test takes ``interface``, stock runs too.
 """
 
 import datetime
+import json
 import pathlib
 import re
 import uuid
@@ -157,6 +158,23 @@ def test_nor_does_one_that_fails_which_stays_on_record(
     # After a 400, Nova would unbind the port.
     assert (type(error), error.code) == (exception.NetworkError, 500)
     assert ('still attached' in str(error)) is (interface != 'neutron')
+
+
+@BOTH
+def test_so_does_one_whose_bind_may_yet_land(world, override, interface):
+    """After a 400 Nova would unbind the port, and with it the live link."""
+    override('neutron_sync', 'timeout', 30)
+    node, send = adopted(world, network_interface=interface), world.send
+
+    def queue_binds(request, **options):
+        port = json.loads(request.body or '{}').get('port', {})
+        if port.get('binding:host_id'):
+            world.neutron.faults.append(neutron.Fault('PUT', 504))
+        return send(request, **options)
+
+    world.send = queue_binds
+    assert isinstance(refused_attach(node), exception.NetworkError)
+    assert len(vifs(node)) == 1
 
 
 def test_a_server_that_is_adopted_after_an_undeploy_counts_as_adopted(
