@@ -6,6 +6,8 @@ from tests.lab.chaos import __main__ as command
 from tests.lab.chaos import plan
 
 DEPLOYS = 4
+# Its draws fail an early bind on several links, however the nodes interleave.
+SEED = 4
 
 
 def counts(output, label):
@@ -17,7 +19,7 @@ def test_a_short_run_meets_every_fault_and_finds_no_violation(
     tmp_path, capsys
 ):
     status = command.main(
-        ['--deploys', str(DEPLOYS), '--directory', str(tmp_path)]
+        [f'--deploys={DEPLOYS}', f'--seed={SEED}', f'--directory={tmp_path}']
     )
     output = capsys.readouterr().out
     assert status == 0, output
