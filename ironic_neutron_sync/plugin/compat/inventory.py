@@ -86,7 +86,6 @@ _NAMES = {
         'count_nodes_in_provision_state get_conductor_list get_nodeinfo_list '
         'get_online_conductors list_conductor_hardware_interfaces'
     ),
-    'db.sqlalchemy.api:': '_session_for_read',
     'db.sqlalchemy.models:': 'Node Port',
     'dhcp.neutron:': 'time NeutronDHCPApi.update_port_dhcp_opts',
     'drivers.base:': 'NetworkInterface deploy_step',

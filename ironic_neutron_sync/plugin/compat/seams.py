@@ -7,6 +7,7 @@ import inspect
 import json
 import signal
 import sys
+import threading
 import traceback
 import types
 from typing import Any
@@ -15,10 +16,10 @@ from ironic.common import neutron
 from ironic.common import states
 from ironic.conductor import rpc_service
 from ironic.conductor import utils as conductor_utils
-from ironic.db.sqlalchemy import api as db_api
 from ironic.db.sqlalchemy import models
 from ironic.drivers.modules.inspector import agent as agent_inspect
 from oslo_config import cfg
+from oslo_db.sqlalchemy import enginefacade
 from oslo_messaging import opts as messaging_opts
 import requests
 import sqlalchemy
@@ -215,7 +216,9 @@ def nics_naming(
         .join(node, node.id == models.Port.node_id)
         .where(sqlalchemy.or_(*matches))
     )
-    with db_api._session_for_read() as session:
+    # Up to Ironic 29 at least, its own module for this cannot be imported
+    # before the options are parsed.
+    with enginefacade.reader.using(threading.local()) as session:
         return [tuple(row) for row in session.execute(query)]
 
 
