@@ -105,6 +105,17 @@ def test_a_boot_port_in_the_way_goes_unless_its_link_is_taken(world, taken):
     assert port in node.notes
 
 
+@pytest.mark.parametrize('status', [None, 500, 503, 504])
+def test_nor_is_it_taken_for_the_port_of_a_create_that_failed(world, status):
+    node = ops.MANUAL.enroll(world)
+    test_one_network.boot_port(world, node, 'cleaning')
+    live = live_server_takes_the_link(world, node)
+    world.neutron.faults.append(neutron.Fault('POST', status))
+    node.clean()
+    assert untouched(world, live)
+    assert (node.state, node.boots) == ('clean failed', [])
+
+
 @pytest.mark.parametrize('verb', ['undeploy', 'rebuild', 'detach'])
 def test_a_recabled_servers_vif_resets_no_live_link(world, verb):
     node = test_one_network.deployed(world)

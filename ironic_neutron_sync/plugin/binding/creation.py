@@ -148,7 +148,13 @@ class Creation:
         keys = 'network_id', 'mac_address', 'device_id', 'device_owner'
         query = {key: self._body[key] for key in keys}
         found = self._conductor.neutron_for_reads().list('ports', query)
-        return next(iter(found), None)
+        # One from before a recabling is left if its old link is in use.
+        same = (
+            port
+            for port in found
+            if ports.links_in(port.get('binding:profile')) == self.links
+        )
+        return next(same, None)
 
     def _delete(self, port: _Port) -> None:
         self._door.remove(
