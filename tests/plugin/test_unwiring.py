@@ -128,12 +128,14 @@ def test_a_delete_that_fails_is_repeated(world, status):
     assert 'Deleting the cleaning ports failed on try 1' in node.notes
 
 
-def test_an_abort_still_tries_one_delete_once(world):
-    node = booted_for_cleaning(world)
+@CABLINGS
+def test_an_abort_tries_one_delete_once_on_each_switch(world, nics, at_once):
+    node = booted_for_cleaning(world, nics)
+    threads = meet(world, at_once)
     world.neutron.faults.append(neutron.Fault('DELETE', 503, times=99))
     node.abort()
-    assert node.state == 'clean failed'
-    assert world.neutron.requests.count(('DELETE', 'ports')) == 1
+    assert (node.state, len(set(threads))) == ('clean failed', at_once)
+    assert world.neutron.requests.count(('DELETE', 'ports')) == at_once
 
 
 @pytest.mark.parametrize('interface', ['neutron-sync', 'flat-sync'])
