@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 import contextlib
+import dataclasses
 import time
 
 from tests import lab as labs
+from tests.lab import cluster as clusters
 from tests.lab.chaos import facts
 from tests.lab.chaos import plan
 from tests.lab.chaos import states
@@ -12,6 +14,24 @@ from tests.lab.chaos import states
 # Seconds to wait for a node to park, and for a takeover to resume it.
 _AIMING = 15.0
 _TAKEOVER = 12.0
+_FURTHER_RESTARTS = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class _Hit:
+    """The nodes of a killed conductor, as ``facts.Strike`` sorts them."""
+
+    parked: frozenset[str]
+    locked: frozenset[str]
+    #: With the time at which each entered its state.
+    mid_step: dict[str, float]
+
+    def __or__(self, other: '_Hit') -> '_Hit':
+        return _Hit(
+            self.parked | other.parked,
+            self.locked | other.locked,
+            self.mid_step | other.mid_step,
+        )
 
 
 class Outages:
@@ -59,28 +79,59 @@ class Outages:
     def _kill_conductor(self, round_: plan.Round, target: str) -> facts.Strike:
         cluster = self._lab.cluster
         victim = cluster.owner(target) if target else cluster.conductors[0]
-        began = time.time()
-        victim.service.kill()
-        # Its locks stay until it returns or is declared dead.
-        found = states.read(self._lab).items()
-        locked = frozenset(n for n, s in found if s.locked_by == victim.host)
-        mid_step = locked & {node for node, now in found if now.mid_step}
-        parked = frozenset(
-            node
-            for node, now in found
-            if now.parked and cluster.owner(node) is victim
-        )
+        began, hit = time.time(), self._kill(victim)
         self._release()
         if round_.outage is plan.Outage.TAKEOVER:
             self._await(lambda _: victim.host not in cluster.alive(), 60)
             # Those at the provisioning gate wait for their own conductor.
             self._await(
-                lambda now: not any(now[node].parked for node in parked),
+                lambda now: not any(now[node].parked for node in hit.parked),
                 _TAKEOVER,
             )
         victim.service.start()
+        # A starting conductor fails only the unlocked nodes that the ring
+        # gives it now, and nobody looks at the others again. An operator has
+        # to restart the conductor that the ring names, and so does this.
+        for _ in range(_FURTHER_RESTARTS):
+            if not (node := self._abandoned(hit)):
+                break
+            owner = cluster.owner(node)
+            hit |= self._kill(owner)
+            owner.service.start()
         return facts.Strike(
-            round_.outage, began, time.time(), parked, mid_step, locked
+            round_.outage,
+            began,
+            time.time(),
+            hit.parked,
+            frozenset(hit.mid_step),
+            hit.locked,
+        )
+
+    def _kill(self, victim: clusters.Conductor) -> _Hit:
+        victim.service.kill()
+        # Its locks stay until it returns or is declared dead.
+        found = states.read(self._lab)
+        locked = frozenset(
+            node for node, now in found.items() if now.locked_by == victim.host
+        )
+        parked = frozenset(
+            node
+            for node, now in found.items()
+            if now.parked and self._lab.cluster.owner(node) is victim
+        )
+        mid_step = {n: found[n].since for n in locked if found[n].mid_step}
+        return _Hit(parked, locked, mid_step)
+
+    def _abandoned(self, hit: _Hit) -> str | None:
+        """A node that is still in the step that a kill interrupted."""
+        found = states.read(self._lab)
+        return next(
+            (
+                n
+                for n, since in hit.mid_step.items()
+                if found[n].since == since
+            ),
+            None,
         )
 
     def _await(
