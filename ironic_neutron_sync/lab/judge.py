@@ -24,7 +24,7 @@ EVIDENCE = ('node', 'port', 'attempt', 'session', 'power')
 
 
 @dataclasses.dataclass(frozen=True)
-class PowerOn:
+class JudgedPowerOn:
     time: float
     node: str | None
     #: The latest record of each port that was bound to the node.
@@ -78,11 +78,11 @@ class PowerOn:
         return failed and port['network'] in wired
 
 
-def power_ons(records: Iterable[journal.Record]) -> list[PowerOn]:
+def power_ons(records: Iterable[journal.Record]) -> list[JudgedPowerOn]:
     return list(follow(records))
 
 
-def follow(records: Iterable[journal.Record]) -> Iterator[PowerOn]:
+def follow(records: Iterable[journal.Record]) -> Iterator[JudgedPowerOn]:
     """Each boot as soon as its record comes."""
     bound: dict[str | None, journal.Record] = {}
     flat = set()
@@ -103,7 +103,7 @@ def follow(records: Iterable[journal.Record]) -> Iterator[PowerOn]:
                 refused |= {record.port}
         elif _boots(record):
             ports = (p for p in bound.values() if p.node == record.node)
-            yield PowerOn(
+            yield JudgedPowerOn(
                 record.time,
                 record.node,
                 tuple(ports),

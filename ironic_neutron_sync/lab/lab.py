@@ -14,7 +14,7 @@ from typing_extensions import Self
 
 from ironic_neutron_sync.lab import journal
 from ironic_neutron_sync.lab import judge
-from ironic_neutron_sync.lab import settings as lab_settings
+from ironic_neutron_sync.lab import settings
 from ironic_neutron_sync.lab import waiting
 from ironic_neutron_sync.lab.hardware import fleet
 from ironic_neutron_sync.lab.hardware import machine
@@ -38,14 +38,14 @@ class Component:
     def prepare(self, lab: 'Lab') -> None:
         """Before anything is configured, so it may replace the lab's parts.
 
-        Those are ``database``, ``auth``, ``neutron_server`` and
-        ``separate_conductors``.
+        Those are ``database``, ``auth``, ``neutron_server``,
+        ``separate_conductors`` and ``switch_count``.
         """
 
-    def ironic_options(self) -> lab_settings.Options:
+    def ironic_options(self) -> settings.Options:
         return {}
 
-    def neutron_options(self) -> lab_settings.Options:
+    def neutron_options(self) -> settings.Options:
         return {}
 
     def start(self, lab: 'Lab') -> None:
@@ -60,11 +60,11 @@ class Lab:
 
     def __init__(
         self,
-        settings: lab_settings.Settings | None = None,
+        wanted: settings.LabSettings | None = None,
         progress: Callable[[str], object] = lambda message: None,
         components: Sequence[Component] = (),
     ) -> None:
-        self.settings = settings or lab_settings.Settings()
+        self.settings = wanted or settings.LabSettings()
         self.progress = progress
         self._components = components
 
@@ -99,7 +99,7 @@ class Lab:
         *,
         timeout: float = waiting.TIMEOUT,
     ) -> T:
-        """Node.wait_until does the same, and describes the node if late."""
+        """LabNode.wait_until does the same, and describes the node if late."""
         return waiting.until(
             condition,
             what,
@@ -108,7 +108,7 @@ class Lab:
             explain=lambda: f'Logs: {self.site.logs}',
         )
 
-    def power_ons(self, node: object = None) -> list[judge.PowerOn]:
+    def power_ons(self, node: object = None) -> list[judge.JudgedPowerOn]:
         """Each boot of a node, or of all, with its ports at that moment."""
         return [
             each
@@ -116,14 +116,16 @@ class Lab:
             if node is None or each.node == str(node)
         ]
 
-    def early_power_ons(self, node: object = None) -> list[judge.PowerOn]:
+    def early_power_ons(
+        self, node: object = None
+    ) -> list[judge.JudgedPowerOn]:
         return [each for each in self.power_ons(node) if each.early]
 
     def machine(self, node: object) -> machine.Machine:
         return machine.Machine(self.site.root, str(node))
 
-    def enroll(self, *nics: Any, **fields: Any) -> nodes.Node:
-        """Add a machine; see Fleet.enroll."""
+    def enroll(self, *nics: Any, **fields: Any) -> nodes.LabNode:
+        """Add a machine; see LabFleet.enroll."""
         return self._fleet.enroll(*nics, **fields)
 
     def _prepare(self) -> None:
@@ -137,11 +139,13 @@ class Lab:
         self.switch = switch.Switch(
             root, switch.Behaviour(delay=self.settings.switch_delay)
         )
-        self.database: database.Database = database.Sqlite(root)
+        self.database: database.LabDatabase = database.Sqlite(root)
         self.auth: auth.Auth = auth.NoAuth(self.site)
         self.neutron_server = neutron_service.SERVER
         #: If set, self.ironic is only the API.
         self.separate_conductors = False
+        #: A node's NICs are spread over this many switches.
+        self.switch_count = 4
         for component in self._components:
             component.prepare(self)
         self.cloud = self.connect(auth.USER_AGENT)
@@ -204,8 +208,8 @@ class Lab:
             component.await_ready()
         self.ironic.start()
         self.agents.start()
-        self._fleet = fleet.Fleet(
-            self.cloud, self.site, self.networks, wanted.generic_switches or 4
+        self._fleet = fleet.LabFleet(
+            self.cloud, self.site, self.networks, self.switch_count
         )
 
 

@@ -41,7 +41,7 @@ def _python(variable: str) -> str:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings:
+class LabSettings:
     #: Enable neutron-sync, flat-sync and the events middleware.
     plugin: bool = True
     #: Enable Neutron's own Ironic notifier.
@@ -57,9 +57,6 @@ class Settings:
     )
     #: Seconds that a switch takes over a port, unless told otherwise.
     switch_delay: float = 0.0
-    #: If not 0, networking-generic-switch replaces the lab's switch, with
-    #: this many fake devices. A node's NICs are spread over them.
-    generic_switches: int = 0
     #: Kept afterwards. The default is a temporary directory, which is kept
     #: only if a LabError, which points into it, ends the lab.
     directory: pathlib.Path | None = None

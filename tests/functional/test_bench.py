@@ -1,17 +1,19 @@
 """The benchmark still runs on the real services. No timing is judged."""
 
 import json
+import pathlib
 import subprocess
 import sys
 
-COMMAND = 'from ironic_neutron_sync.cli import main; exit(main.main())'
+ROOT = pathlib.Path(__file__).parents[2]
+COMMAND = sys.executable, '-m', 'tests.bench', '--quick', '-fjson'
 
 
 def quick_run(directory, *names):
     only = [f'--only={name}' for name in names]
     done = subprocess.run(
-        [sys.executable, '-c', COMMAND, 'bench', '--quick', '-fjson', *only],
-        cwd=directory,
+        [*COMMAND, '-o', directory, *only],
+        cwd=ROOT,
         capture_output=True,
         text=True,
     )
@@ -19,14 +21,12 @@ def quick_run(directory, *names):
     # The stages and the file written, with no library's warning among them.
     assert len(done.stderr.splitlines()) == len(names) + 1, done.stderr
     assert all(row['Ours'] for row in json.loads(done.stdout))
-    data = json.loads((directory / 'bench-results/bench.json').read_text())
+    data = json.loads((directory / 'bench.json').read_text())
     return data['measures']
 
 
 def test_a_quick_run_measures_and_reports(tmp_path):
-    measures = quick_run(
-        tmp_path, 'generic-switch', 'waiter-alone', 'commands'
-    )
+    measures = quick_run(tmp_path, 'generic-switch', 'commands')
     samples = measures['generic-switch']['samples']
     for (boot,) in samples.values():
         assert 0 < boot['to_last_bind'] < boot['to_last_active']

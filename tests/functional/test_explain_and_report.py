@@ -11,11 +11,11 @@ import time
 
 import pytest
 
-from ironic_neutron_sync.lab.hardware import generic_devices
 from tests import lab as labs
 from tests.functional import cli_helpers as helpers
 from tests.functional import monitoring
 from tests.functional import wiring
+from tests.lab import generic_devices
 
 SLOW, FAILING = 'leaf-3', 'leaf-4'
 #: The least that the slow switch takes, in seconds.

@@ -4,11 +4,11 @@ import time
 
 import pytest
 
-from ironic_neutron_sync.lab.hardware import generic_devices
 from tests import lab as labs
 from tests.functional import gates
 from tests.functional import stalls
 from tests.functional import wiring
+from tests.lab import generic_devices
 
 CONCURRENCY = 2
 NEUTRON_TIMEOUT = 15

@@ -230,7 +230,7 @@ DRIVER = """
 import signal
 from ironic_neutron_sync import lab
 signal.signal(signal.SIGINT, signal.default_int_handler)
-with lab.Lab(lab.Settings(plugin=False)) as running:
+with lab.Lab(lab.LabSettings(plugin=False)) as running:
     running.neutron.freeze()
     print(running.site.root, flush=True)
     input()

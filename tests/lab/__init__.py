@@ -7,8 +7,8 @@ Each is a component that plugs into ``ironic_neutron_sync.lab.Lab``;
 from ironic_neutron_sync.lab import UNPACED
 from ironic_neutron_sync.lab import Behaviour
 from ironic_neutron_sync.lab import LabError
-from ironic_neutron_sync.lab import Nic
-from ironic_neutron_sync.lab import Node
+from ironic_neutron_sync.lab import LabNode as Node
+from ironic_neutron_sync.lab import NicSpec as Nic
 from ironic_neutron_sync.lab.settings import merged
 from tests.lab.assembly import Lab
 from tests.lab.assembly import Settings

@@ -1,6 +1,6 @@
 """The package's lab with the components that a test asks for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 import dataclasses
 import pathlib
 from typing import Any
@@ -9,6 +9,7 @@ import uuid
 from ironic_neutron_sync import lab as labs
 from tests.lab import cluster
 from tests.lab import faults
+from tests.lab import generic_switches
 from tests.lab import keystone
 from tests.lab import mariadb
 from tests.lab import nova
@@ -20,7 +21,10 @@ from tests.lab.ovn import tier as ovn
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(labs.Settings):
+class Settings(labs.LabSettings):
+    #: If not 0, networking-generic-switch replaces the lab's switch, with
+    #: this many fake devices. A node's NICs are spread over them.
+    generic_switches: int = 0
     #: If not 0, Ironic is an API process and this many conductors, over
     #: JSON-RPC or, if there is one, RabbitMQ.
     conductors: int = 0
@@ -69,11 +73,17 @@ class Lab(labs.Lab):
         self,
         settings: Settings | None = None,
         progress: Callable[[str], object] = lambda message: None,
+        extra: Sequence[labs.Component] = (),
     ) -> None:
         wanted = settings or Settings()
         self.faults = faults.Faults()
         self._redfish = redfish.Redfish()
         components = [_TestsOnPath(), self.faults, self._redfish]
+        # Before OVN and the rack, which lay their options over these.
+        if count := wanted.generic_switches:
+            components.append(
+                generic_switches.GenericSwitches(count, wanted.switch_delay)
+            )
         if wanted.thrifty:
             components.append(_RareCollections())
         if wanted.rabbitmq:
@@ -100,9 +110,9 @@ class Lab(labs.Lab):
         if wanted.netboot:
             self.rack = rack.Rack()
             components.append(self.rack)
-        super().__init__(wanted, progress, components)
+        super().__init__(wanted, progress, [*components, *extra])
 
-    def enroll(self, *nics: Any, **fields: Any) -> labs.Node:
+    def enroll(self, *nics: Any, **fields: Any) -> labs.LabNode:
         if fields.get('driver') == 'redfish':
             node = fields.setdefault('uuid', str(uuid.uuid4()))
             bmc = self._redfish.add_system(node)

@@ -35,7 +35,7 @@ class Nova(labs.Component):
     def await_ready(self) -> None:
         self._service.start()
 
-    def instance(self, node: labs.Node) -> 'Instance':
+    def instance(self, node: labs.LabNode) -> 'Instance':
         """One that is scheduled to the node, and has yet to be built."""
         return Instance(self._lab.site, node)
 
@@ -43,7 +43,7 @@ class Nova(labs.Component):
 class Instance:
     """Each operation returns a future of Nova's fault, None if all is well."""
 
-    def __init__(self, where: site.Site, node: labs.Node) -> None:
+    def __init__(self, where: site.Site, node: labs.LabNode) -> None:
         self.id = str(uuid.uuid4())
         self.node = node
         self.port = self.create_port()

@@ -4,15 +4,15 @@ import argparse
 import logging
 
 from cliff import command
-from openstack import connection as sdk_connection
+import openstack.connection
 from rich import console
 
 from ironic_neutron_sync.cli import failures
-from ironic_neutron_sync.cli.cloud import access as clouds
+from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import ironic_api
 from ironic_neutron_sync.cli.cloud import neutron_api
 from ironic_neutron_sync.cli.commands import lab_command
-from ironic_neutron_sync.cli.nodes import case as cases
+from ironic_neutron_sync.cli.nodes import case
 from ironic_neutron_sync.cli.nodes import description
 
 LOG = logging.getLogger(__name__)
@@ -44,12 +44,12 @@ class Demo(command.Command):
 
 
 def _explain(
-    connection: sdk_connection.Connection, node: str, width: int
+    connection: openstack.connection.Connection, node: str, width: int
 ) -> list[str]:
     """What the ``explain`` command prints."""
-    cloud = clouds.Cloud(
-        ironic_api.Ironic(connection, clouds.TIMEOUT),
-        neutron_api.Neutron(connection, clouds.TIMEOUT),
+    cloud = access.Cloud(
+        ironic_api.Ironic(connection, access.TIMEOUT),
+        neutron_api.Neutron(connection, access.TIMEOUT),
     )
-    facts = description.facts(cases.gather(cloud, node))
+    facts = description.facts(case.gather(cloud, node))
     return '\n'.join(description.page(facts, width)).splitlines()

@@ -1,17 +1,17 @@
-"""What the commands that run the lab share."""
+"""What a program that runs the lab needs: the demo, or the benchmark."""
 
 from collections.abc import Callable, Iterator
 import contextlib
 import importlib.util
 import time
 
-from rich import console as rich_console
-from rich import progress as rich_progress
+import rich.console
+import rich.progress
 
 from ironic_neutron_sync.cli import failures
 
 # Importing the lab succeeds without these, as they run in other processes.
-_EXTRA = ('ironic', 'neutron', 'cheroot', 'matplotlib', 'psutil')
+_EXTRA = ('ironic', 'neutron', 'cheroot')
 
 
 def require_extra() -> None:
@@ -30,12 +30,12 @@ def progress() -> Iterator[Callable[..., None]]:
 
     Each stage leaves one line. Details are shown only on a terminal.
     """
-    console = rich_console.Console(stderr=True, markup=False, highlight=False)
+    console = rich.console.Console(stderr=True, markup=False, highlight=False)
     started = time.monotonic()
-    spinner = rich_progress.Progress(
-        rich_progress.SpinnerColumn(),
-        rich_progress.TimeElapsedColumn(),
-        rich_progress.TextColumn('{task.description}', markup=False),
+    spinner = rich.progress.Progress(
+        rich.progress.SpinnerColumn(),
+        rich.progress.TimeElapsedColumn(),
+        rich.progress.TextColumn('{task.description}', markup=False),
         console=console,
         transient=True,
         disable=not console.is_terminal,

@@ -3,33 +3,33 @@
 from collections.abc import Iterator
 import textwrap
 
-from rich import console as rich_console
 from rich import text
+import rich.console
 
-from ironic_neutron_sync.lab.demo import story as stories
+from ironic_neutron_sync.lab.demo import story
 from ironic_neutron_sync.lab.demo import timeline
 from ironic_neutron_sync.model import explain
 
 
-def show(story: stories.Story, console: rich_console.Console) -> None:
-    for line in _lines(story):
+def show(told: story.Story, console: rich.console.Console) -> None:
+    for line in _lines(told):
         if console.options.ascii_only:
             line.plain = line.plain.translate(timeline.ASCII)
         console.print(line, soft_wrap=True)
 
 
-def _lines(story: stories.Story) -> Iterator[text.Text]:
+def _lines(told: story.Story) -> Iterator[text.Text]:
     scenes = {
-        '1. A node with 4 NICs and the stock neutron interface': story.stock,
-        '2. The same node with neutron-sync': story.ours,
-        '3. neutron-sync, when the switch drops a session': story.mended,
-        '4. neutron-sync, when a port fails to bind': story.broken,
+        '1. A node with 4 NICs and the stock neutron interface': told.stock,
+        '2. The same node with neutron-sync': told.ours,
+        '3. neutron-sync, when the switch drops a session': told.mended,
+        '4. neutron-sync, when a port fails to bind': told.broken,
     }
     span = max(deploy.seconds for deploy in scenes.values())
     yield text.Text()
     yield _prose(
         'Ironic and Neutron are real. The machines are simulated, and so is '
-        f'a switch that takes {story.switch_delay:g} s over a port. '
+        f'a switch that takes {told.switch_delay:g} s over a port. '
         "Ironic's 5 s pause between IPMI commands is turned off. Times "
         'are seconds since the deploy request.'
     )
@@ -45,18 +45,18 @@ def _lines(story: stories.Story) -> Iterator[text.Text]:
             yield text.Text()
             yield _prose(f'history: {explain.plain(note, 2000)}', indent='  ')
         # For the one that is meant to fail, "explain" has the same words.
-        if deploy.last_error and deploy is not story.broken:
+        if deploy.last_error and deploy is not told.broken:
             yield text.Text()
             error = explain.plain(deploy.last_error, 2000)
             yield _prose(f'last_error: {error}', indent='  ')
     yield text.Text()
-    title = f'5. ironic-neutron-sync explain {story.explained.node}'
+    title = f'5. ironic-neutron-sync explain {told.explained.node}'
     yield text.Text(title, style='bold underline')
-    for line in story.explained.lines:
+    for line in told.explained.lines:
         style = '' if line.startswith(' ') else 'bold'
         yield text.Text(f'  {explain.plain(line, 2000)}', style=style)
     yield text.Text()
-    yield from _verdict(story)
+    yield from _verdict(told)
 
 
 def _heading(title: str, state: str) -> text.Text:
@@ -66,14 +66,14 @@ def _heading(title: str, state: str) -> text.Text:
     )
 
 
-def _verdict(story: stories.Story) -> Iterator[text.Text]:
-    if breaches := story.breaches():
+def _verdict(told: story.Story) -> Iterator[text.Text]:
+    if breaches := told.breaches():
         yield text.Text('neutron-sync FAILED.', style='bold red')
         for breach in breaches:
             yield _prose(breach, indent='  ')
         return
-    if story.stock.boots:
-        stock, ours = story.stock.boots[0].at, story.ours.boots[0].at
+    if told.stock.boots:
+        stock, ours = told.stock.boots[0].at, told.ours.boots[0].at
         yield _prose(
             f'First power-on: {stock:.1f} s with stock, {ours:.1f} s with '
             f'neutron-sync ({stock / ours:.1f}x sooner).'

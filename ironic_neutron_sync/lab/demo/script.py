@@ -7,16 +7,18 @@ import time
 
 import openstack.connection
 
-from ironic_neutron_sync import lab as labs
 from ironic_neutron_sync.lab import journal
+from ironic_neutron_sync.lab import lab
+from ironic_neutron_sync.lab import settings
 from ironic_neutron_sync.lab.demo import story
 from ironic_neutron_sync.lab.demo import timeline
+from ironic_neutron_sync.lab.hardware import nodes
 
-SETTINGS = labs.Settings(
+SETTINGS = settings.LabSettings(
     switch_delay=2.5,
     ironic={
         # Paced, the deploys would take minutes. The page says so.
-        **labs.UNPACED,
+        **settings.UNPACED,
         # The lab shortens this, and stock Ironic should be seen as it ships.
         'agent': {'neutron_agent_status_retry_interval': None},
     },
@@ -31,23 +33,22 @@ Explain = Callable[[openstack.connection.Connection, str, int], Sequence[str]]
 def play(
     show: Callable[..., None],
     explain: Explain,
-    settings: labs.Settings = SETTINGS,
 ) -> story.Story:
     """``show`` is given a stage, and at times a detail of it."""
-    with labs.Lab(settings, show) as lab:
+    with lab.Lab(SETTINGS, show) as running:
         show('Enrolling three machines')
-        node = lab.enroll(4, network_interface='neutron')
-        flaky = lab.enroll(1, deploy_interface='ramdisk')
-        lab.switch.flake(flaky, 'raise')
-        miswired = lab.enroll(1)
-        lab.switch.set(miswired, 'refuse')
-        deploy = functools.partial(_deploy, lab, show)
+        node = running.enroll(4, network_interface='neutron')
+        flaky = running.enroll(1, deploy_interface='ramdisk')
+        running.switch.flake(flaky, 'raise')
+        miswired = running.enroll(1)
+        running.switch.set(miswired, 'refuse')
+        deploy = functools.partial(_deploy, running, show)
         stock = deploy(
             node, 'Deploying with stock neutron: 10 s a port, about a minute'
         )
         show('Undeploying, and changing the network interface')
         node.undeploy()
-        lab.cloud.baremetal.update_node(
+        running.cloud.baremetal.update_node(
             node.id, network_interface='neutron-sync'
         )
         ours = deploy(node, 'Deploying the same node with neutron-sync')
@@ -55,33 +56,36 @@ def play(
         mended = dataclasses.replace(mended, notes=_repairs(flaky))
         broken = deploy(miswired, 'Deploying a node whose port fails to bind')
         show('Explaining that failure')
-        lines = explain(lab.cloud, miswired.name, timeline.WIDTH - 2)
+        lines = explain(running.cloud, miswired.name, timeline.WIDTH - 2)
         show('Stopping the lab')
     explained = story.Explanation(miswired.name, miswired.links[0], lines)
     return story.Story(
-        settings.switch_delay, stock, ours, mended, broken, explained
+        SETTINGS.switch_delay, stock, ours, mended, broken, explained
     )
 
 
-def _repairs(node: labs.Node) -> list[str]:
+def _repairs(node: nodes.LabNode) -> list[str]:
     events = (entry['event'] for entry in node.history())
     return [event for event in events if 'Binding it again' in event]
 
 
 def _deploy(
-    lab: labs.Lab, show: Callable[..., None], node: labs.Node, stage: str
+    running: lab.Lab,
+    show: Callable[..., None],
+    node: nodes.LabNode,
+    stage: str,
 ) -> story.Deploy:
     show(stage)
     node.attach_vif()
     requested = time.time()
     node.start_deploy()
     records = functools.partial(
-        lab.journal.records, node=node, since=requested
+        running.journal.records, node=node, since=requested
     )
 
     def ended() -> bool:
         show(stage, _news(records('bind', 'port', 'power', 'agent')))
-        now = lab.cloud.baremetal.get_node(
+        now = running.cloud.baremetal.get_node(
             node.id, fields=['provision_state', 'reservation']
         )
         at_rest = now.provision_state in ('active', 'deploy failed')

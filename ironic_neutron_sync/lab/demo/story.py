@@ -8,7 +8,7 @@ from ironic_neutron_sync.lab import judge
 
 
 @dataclasses.dataclass
-class Binding:
+class PortTimes:
     """One port's way to ACTIVE, in seconds since the deploy request."""
 
     port: str
@@ -29,7 +29,7 @@ class Boot:
 
 @dataclasses.dataclass(frozen=True)
 class Deploy:
-    bindings: Sequence[Binding]
+    bindings: Sequence[PortTimes]
     boots: Sequence[Boot]
     #: The provision state in which it ended.
     state: str
@@ -115,20 +115,20 @@ def read(
     return Deploy(_bindings(records, requested), boots, state, last_error)
 
 
-def _lag(boot: judge.PowerOn) -> float:
+def _lag(boot: judge.JudgedPowerOn) -> float:
     return boot.time - max(port.time for port in boot.ports)
 
 
 def _bindings(
     records: Sequence[journal.Record], requested: float
-) -> list[Binding]:
-    found: dict[str | None, Binding] = {}
+) -> list[PortTimes]:
+    found: dict[str | None, PortTimes] = {}
     for record in records:
         at = record.time - requested
         port = found.get(record.port)
         if port is None:
             if record.kind == 'bind' and record['links']:
-                found[record.port] = Binding(
+                found[record.port] = PortTimes(
                     str(record.port), record['network'], at
                 )
         elif record.kind == 'event' and record['status'] == 'ACTIVE':

@@ -69,7 +69,7 @@ def _axis(scale: float) -> text.Text:
 
 
 def _port(
-    label: str, port: story.Binding, scale: float, end: float
+    label: str, port: story.PortTimes, scale: float, end: float
 ) -> text.Text:
     cells = _stretch(
         WIRING, port.bind, port.active or port.failed or end, scale

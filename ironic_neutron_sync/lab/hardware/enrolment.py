@@ -14,7 +14,7 @@ _IMAGE = b'Nothing boots from this.\n'
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Nic:
+class NicSpec:
     pxe_enabled: bool = True
     #: False leaves out the local_link_connection.
     linked: bool = True
@@ -27,7 +27,7 @@ class Nic:
 
 
 @dataclasses.dataclass(frozen=True)
-class Port:
+class EnrolledNic:
     """An enrolled NIC."""
 
     id: str
@@ -36,7 +36,7 @@ class Port:
     portgroup_id: str | None
 
     @classmethod
-    def from_json(cls, port: Mapping[str, Any]) -> 'Port':
+    def from_json(cls, port: Mapping[str, Any]) -> 'EnrolledNic':
         connection = port['local_link_connection']
         links = [switch.link_name(connection)] if connection else []
         return cls(
@@ -87,7 +87,7 @@ def instance_info(where: site.Site, deploy_interface: str) -> dict[str, Any]:
 
 
 def port_fields(
-    nic: Nic, node: str, number: int, index: int, switches: int
+    nic: NicSpec, node: str, number: int, index: int, switches: int
 ) -> dict[str, Any]:
     """The Ironic port for a NIC of the lab's number-th node."""
     leaf = index % switches

@@ -31,7 +31,7 @@ def simulator(
     )
 
 
-class Fleet:
+class LabFleet:
     def __init__(
         self,
         cloud: openstack.connection.Connection,
@@ -48,18 +48,18 @@ class Fleet:
 
     def enroll(
         self,
-        nics: int | Sequence[enrolment.Nic] = 1,
+        nics: int | Sequence[enrolment.NicSpec] = 1,
         *,
         driver: str = 'ipmi',
         state: Literal['enroll', 'manageable', 'available'] = 'available',
         **fields: Any,
-    ) -> nodes.Node:
+    ) -> nodes.LabNode:
         """Add a machine. fields are those of an Ironic node.
 
         driver_info and instance_info are laid over ones that work.
         """
         if isinstance(nics, int):
-            nics = [enrolment.Nic()] * nics
+            nics = [enrolment.NicSpec()] * nics
         number = next(self._numbers)
         created = self._create_node(number, driver, fields)
         journal.Journal(self._site.root).write(
@@ -71,7 +71,7 @@ class Fleet:
         machine.Machine(self._site.root, created['uuid']).build(
             [port.mac for port in ports]
         )
-        node = nodes.Node(
+        node = nodes.LabNode(
             self._cloud, self._site, self._networks, created, ports
         )
         if state != 'enroll':
@@ -99,8 +99,8 @@ class Fleet:
         return self._post('/nodes', {**body, **fields, **merged})
 
     def _create_ports(
-        self, node: str, number: int, nics: Sequence[enrolment.Nic]
-    ) -> list[enrolment.Port]:
+        self, node: str, number: int, nics: Sequence[enrolment.NicSpec]
+    ) -> list[enrolment.EnrolledNic]:
         groups: dict[str, str] = {}
         ports = []
         for index, nic in enumerate(nics):
@@ -113,7 +113,9 @@ class Fleet:
                     created = self._post('/portgroups', group)
                     groups[nic.portgroup] = created['uuid']
                 body['portgroup_uuid'] = groups[nic.portgroup]
-            ports.append(enrolment.Port.from_json(self._post('/ports', body)))
+            ports.append(
+                enrolment.EnrolledNic.from_json(self._post('/ports', body))
+            )
         return ports
 
     def _post(self, path: str, body: Mapping[str, Any]) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from openstack.baremetal.v1 import node as sdk_node
+import openstack.baremetal.v1.node
 import openstack.connection
 import openstack.exceptions
 
@@ -41,14 +41,14 @@ def last_failure(cloud: openstack.connection.Connection, node: str) -> str:
     return str(errors[-1]['event']) if errors else ''
 
 
-class Node:
+class LabNode:
     def __init__(
         self,
         cloud: openstack.connection.Connection,
         where: site.Site,
         networks: Mapping[str, str],
         created: Mapping[str, Any],
-        nics: Sequence[enrolment.Port],
+        nics: Sequence[enrolment.EnrolledNic],
     ) -> None:
         self.id: str = created['uuid']
         self.name: str = created['name']
@@ -65,7 +65,7 @@ class Node:
     def links(self) -> list[str]:
         return [link for nic in self.nics for link in nic.links]
 
-    def get(self) -> sdk_node.Node:
+    def get(self) -> openstack.baremetal.v1.node.Node:
         """The node. If it has failed, last_error outlasts the power sync."""
         node = self._cloud.baremetal.get_node(self.id)
         if node.provision_state.endswith('failed') and not node.last_error:
@@ -81,7 +81,10 @@ class Node:
         return str(port.id)
 
     def attach_vif(
-        self, vif: str | None = None, *, nic: enrolment.Port | None = None
+        self,
+        vif: str | None = None,
+        *,
+        nic: enrolment.EnrolledNic | None = None,
     ) -> str:
         """Attach a Neutron port, by default a new one on the tenant network.
 
@@ -111,11 +114,11 @@ class Node:
             self._call('PATCH', '', [{'op': 'add'} | patch])
         self.provision('active', **arguments)
 
-    def deploy(self, **arguments: object) -> sdk_node.Node:
+    def deploy(self, **arguments: object) -> openstack.baremetal.v1.node.Node:
         self.start_deploy(**arguments)
         return self.wait_for('active')
 
-    def undeploy(self) -> sdk_node.Node:
+    def undeploy(self) -> openstack.baremetal.v1.node.Node:
         self.provision('deleted')
         return self.wait_for('available')
 
@@ -125,7 +128,7 @@ class Node:
         *,
         step: str | None = None,
         timeout: float = waiting.TIMEOUT,
-    ) -> sdk_node.Node:
+    ) -> openstack.baremetal.v1.node.Node:
         """Wait until the node is unlocked in a state, at a deploy step.
 
         Fails at once if the node comes to rest anywhere else.

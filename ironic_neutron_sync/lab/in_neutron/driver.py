@@ -13,8 +13,8 @@ import time
 from typing import Any
 
 from neutron.db import provisioning_blocks
-from neutron_lib import context as neutron_context
 from neutron_lib import exceptions
+import neutron_lib.context
 from neutron_lib.plugins import directory
 from neutron_lib.plugins.ml2 import api
 
@@ -108,7 +108,7 @@ class SwitchDriver(api.MechanismDriver):
     def resume(self) -> None:
         """Take up the bindings that a restart of Neutron interrupted."""
         plugin = directory.get_plugin()
-        admin = neutron_context.get_admin_context()
+        admin = neutron_lib.context.get_admin_context()
         for port in plugin.get_ports(admin, {'status': ['DOWN', 'BUILD']}):
             if not _wired(port):
                 continue
@@ -205,7 +205,7 @@ class SwitchDriver(api.MechanismDriver):
             if status == 'ACTIVE' and not job.plugged:
                 for link in switch.links_of(job.port):
                     self._switches.set_vlan(link, job.network, port)
-            admin = neutron_context.get_admin_context()
+            admin = neutron_lib.context.get_admin_context()
             if status == 'ACTIVE' and job.flake == 'lose':
                 self._abandoned.add(port)
             elif status == 'ACTIVE':

@@ -6,10 +6,10 @@ ML2 tells its drivers of a delete in reverse order, so a callback does that.
 
 from typing import Any
 
-from neutron_lib import context as neutron_context
 from neutron_lib.callbacks import events
 from neutron_lib.callbacks import registry
 from neutron_lib.callbacks import resources
+import neutron_lib.context
 from neutron_lib.plugins import directory
 from neutron_lib.plugins.ml2 import api
 
@@ -45,7 +45,7 @@ class Recorder(api.MechanismDriver):
     def catch_up(self) -> None:
         """A kill can fall between a change of a port and its record."""
         plugin = directory.get_plugin()
-        admin = neutron_context.get_admin_context()
+        admin = neutron_lib.context.get_admin_context()
         names = {net['id']: net['name'] for net in plugin.get_networks(admin)}
         past = journal.Journal(site.own_root()).records('port')
         known = {record.port: record for record in past}

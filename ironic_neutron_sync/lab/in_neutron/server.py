@@ -1,6 +1,5 @@
 """The process that serves Neutron's API."""
 
-import importlib
 import importlib.metadata
 import os
 import pathlib
@@ -10,7 +9,7 @@ from cheroot import wsgi
 from neutron import server
 from neutron.db.migration.models import head
 from neutron.server import api
-from neutron_lib.db import api as db_api
+import neutron_lib.db.api
 from neutron_lib.plugins import directory
 from oslo_config import cfg
 
@@ -23,7 +22,8 @@ from ironic_neutron_sync.lab.services import site
 def _load(tap: type[notifier.Tap]) -> Any:
     cfg.CONF.set_default('api_paste_config', str(_paste_config()))
     # neutron-db-manage's migrations do not run on SQLite.
-    with db_api.get_context_manager().writer.get_engine().begin() as database:
+    writer = neutron_lib.db.api.get_context_manager().writer
+    with writer.get_engine().begin() as database:
         head.get_metadata().create_all(database)
     notifier.install(tap)
     application = api.api_server()
@@ -34,8 +34,6 @@ def _load(tap: type[notifier.Tap]) -> Any:
     if 'lab-switch' in drivers:
         with database_lock.held():
             drivers['lab-switch'].obj.resume()
-    if 'genericswitch' in drivers:
-        _let_generic_switches_overlap()
     return application
 
 
@@ -46,16 +44,6 @@ def _paste_config() -> pathlib.Path:
         if file.match('etc/neutron/api-paste.ini')
     )
     return pathlib.Path(path.locate()).resolve()
-
-
-def _let_generic_switches_overlap() -> None:
-    # The driver talks to a device only after Neutron has committed.
-    connection = importlib.import_module(
-        'networking_generic_switch.devices.netmiko_devices.fake'
-    ).FakeConnection
-    connection.send_config_set = database_lock.released()(
-        connection.send_config_set
-    )
 
 
 def main(

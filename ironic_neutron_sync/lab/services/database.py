@@ -10,7 +10,7 @@ from ironic_neutron_sync.lab import settings
 from ironic_neutron_sync.lab import waiting
 
 
-class Database(Protocol):
+class LabDatabase(Protocol):
     def create(self, name: str, *, shared: bool = False) -> settings.Options:
         """Make an empty database and return the options that select it.
 

@@ -10,6 +10,18 @@ from ironic_neutron_sync.lab.services import site
 
 SERVER = 'ironic_neutron_sync.lab.in_neutron.server'
 
+_ML2: settings.Options = {
+    'ml2': {
+        'type_drivers': 'vlan,flat',
+        'tenant_network_types': 'vlan',
+        'extension_drivers': 'port_security',
+        'mechanism_drivers': 'lab-recorder,lab-switch',
+    },
+    'ml2_type_vlan': {
+        'network_vlan_ranges': f'{settings.PHYSICAL_NETWORK}:100:199'
+    },
+}
+
 
 def api(
     where: site.Site, python: str, module: str, config: pathlib.Path
@@ -27,7 +39,7 @@ def api(
 
 
 def options(
-    where: site.Site, wanted: settings.Settings
+    where: site.Site, wanted: settings.LabSettings
 ) -> list[settings.Options]:
     state = where.directory('neutron')
     service: settings.Options = {
@@ -47,34 +59,7 @@ def options(
             'quota_driver': 'neutron.db.quota.driver_null.DbQuotaDriverNull'
         },
     }
-    return [service, _ml2(wanted), _generic_switches(wanted)]
-
-
-def _ml2(wanted: settings.Settings) -> settings.Options:
-    driver = 'genericswitch' if wanted.generic_switches else 'lab-switch'
-    return {
-        'ml2': {
-            'type_drivers': 'vlan,flat',
-            'tenant_network_types': 'vlan',
-            'extension_drivers': 'port_security',
-            'mechanism_drivers': f'lab-recorder,{driver}',
-        },
-        'ml2_type_vlan': {
-            'network_vlan_ranges': f'{settings.PHYSICAL_NETWORK}:100:199'
-        },
-    }
-
-
-def _generic_switches(wanted: settings.Settings) -> settings.Options:
-    return {
-        f'genericswitch:{settings.switch_name(index)}': {
-            'device_type': 'lab-device',
-            'ngs_manage_vlans': False,
-            'ngs_fake_sleep_min_s': wanted.switch_delay,
-            'ngs_fake_sleep_max_s': wanted.switch_delay,
-        }
-        for index in range(wanted.generic_switches)
-    }
+    return [service, _ML2]
 
 
 def create_networks(cloud: openstack.connection.Connection) -> dict[str, str]:

@@ -19,10 +19,6 @@ _ENTRY_POINTS = """\
 [neutron.ml2.mechanism_drivers]
 lab-recorder = ironic_neutron_sync.lab.in_neutron.recorder:Recorder
 lab-switch = ironic_neutron_sync.lab.in_neutron.driver:SwitchDriver
-[generic_switch.devices]
-lab-device = ironic_neutron_sync.lab.in_neutron.generic_device:Device
-[ironic.api.middleware]
-lab-probe = ironic_neutron_sync.lab.bench.probe:Probe
 [sqlalchemy.dialects]
 lab.file = sqlalchemy.dialects.sqlite.pysqlite:dialect
 [sqlalchemy.plugins]
@@ -78,6 +74,12 @@ class Site:
         self._stack.callback(service.kill)
         return service
 
+    def add_entry_points(self, package: str, listing: str) -> None:
+        """Make the services find entry points, as if a package had them."""
+        info = self.directory(f'python/{package}-0.dist-info')
+        (info / 'METADATA').write_text(f'Name: {package}\nVersion: 0\n')
+        (info / 'entry_points.txt').write_text(listing)
+
     def on_exit(self, undo: Callable[[], object]) -> None:
         self._stack.callback(undo)
 
@@ -103,12 +105,10 @@ class Site:
         }
 
     def _install(self) -> None:
-        info = self.directory('python/lab-0.dist-info')
-        (info / 'METADATA').write_text('Name: lab\nVersion: 0\n')
-        (info / 'entry_points.txt').write_text(_ENTRY_POINTS)
+        self.add_entry_points('lab', _ENTRY_POINTS)
         # A copy, so that a stock Ironic need not have this package.
         shutil.copy(
-            _SOURCE / 'sqlite_plugin.py', info.parent / 'lab_sqlite.py'
+            _SOURCE / 'sqlite_plugin.py', self.root / 'python/lab_sqlite.py'
         )
         ipmitool = self.directory('bin') / 'ipmitool'
         shutil.copy(_SOURCE.parent / 'hardware' / 'ipmitool.sh', ipmitool)

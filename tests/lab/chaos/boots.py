@@ -9,7 +9,7 @@ from ironic_neutron_sync.lab import judge
 
 @dataclasses.dataclass(frozen=True)
 class Boot:
-    power_on: judge.PowerOn
+    power_on: judge.JudgedPowerOn
     #: A boot network's name, or 'tenant'.
     network: str
     #: The VIFs of the node's present tenant.

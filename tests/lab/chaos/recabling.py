@@ -35,7 +35,7 @@ def recable(lab: labs.Lab, node: labs.Node, left: plan.Left) -> Move:
     nodes.call(lab.cloud, 'PUT', maintenance, {})
     moved = nodes.call(lab.cloud, 'PATCH', path, patch)
     nodes.call(lab.cloud, 'DELETE', maintenance)
-    node.nics = [enrolment.Port.from_json(moved), *node.nics[1:]]
+    node.nics = [enrolment.EnrolledNic.from_json(moved), *node.nics[1:]]
     return Move(port, old)
 
 

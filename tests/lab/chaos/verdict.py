@@ -62,7 +62,7 @@ def outcomes(run: facts.Facts) -> dict[facts.Operation, Outcome]:
     return {each: _outcome(each, evidence) for each in run.operations}
 
 
-def stray_power_ons(run: facts.Facts) -> list[judge.PowerOn]:
+def stray_power_ons(run: facts.Facts) -> list[judge.JudgedPowerOn]:
     """Those that fell outside every operation of their node."""
     return [
         boot
@@ -137,7 +137,9 @@ class _Evidence:
             if record.kind == 'request' and _timed_out(record):
                 self._timed_out.append(record)
 
-    def power_ons(self, operation: facts.Operation) -> list[judge.PowerOn]:
+    def power_ons(
+        self, operation: facts.Operation
+    ) -> list[judge.JudgedPowerOn]:
         return [each for each in self._power_ons if _during(operation, each)]
 
     def boots(self, operation: facts.Operation) -> list[boots.Boot]:
@@ -217,7 +219,7 @@ def _outcome(operation: facts.Operation, evidence: _Evidence) -> Outcome:
 
 def _unsafe(
     operation: facts.Operation,
-    power_ons: Sequence[judge.PowerOn],
+    power_ons: Sequence[judge.JudgedPowerOn],
     evidence: _Evidence,
 ) -> Outcome | None:
     """What nothing excuses."""
@@ -307,7 +309,7 @@ def _overlaps(strike: facts.Strike, began: float, ended: float) -> bool:
     return strike.began <= ended and began <= strike.ended
 
 
-def _during(operation: facts.Operation, boot: judge.PowerOn) -> bool:
+def _during(operation: facts.Operation, boot: judge.JudgedPowerOn) -> bool:
     return (
         boot.node == operation.node
         and operation.began <= boot.time <= operation.ended

@@ -34,7 +34,7 @@ class Guest:
     def __init__(
         self,
         lab: labs.Lab,
-        node: labs.Node,
+        node: labs.LabNode,
         switch: top_of_rack.TopOfRack,
         tap: str,
     ) -> None:

@@ -95,7 +95,7 @@ class Rack(labs.Component):
         }
         deploy = {f'deploy_{part}': url for part, url in self._images.items()}
         node = self._lab.enroll(
-            [labs.Nic(fields={'local_link_connection': link})],
+            [labs.NicSpec(fields={'local_link_connection': link})],
             state='enroll',
             driver_info=deploy | guest.IPMI,
             instance_info=self._images,

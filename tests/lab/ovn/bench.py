@@ -5,9 +5,9 @@ import contextlib
 import statistics
 import time
 
-from ironic_neutron_sync.lab.bench import boots
-from ironic_neutron_sync.lab.bench import figures
 from tests import lab as labs
+from tests.bench import boots
+from tests.bench import figures
 from tests.lab.ovn import trials
 
 _MOST_ADDED = 0.5

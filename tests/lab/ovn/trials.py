@@ -8,8 +8,8 @@ import itertools
 import time
 
 from ironic_neutron_sync.lab import journal
-from ironic_neutron_sync.lab.bench import boots
 from tests import lab as labs
+from tests.bench import boots
 from tests.lab.ovn import tier
 
 BOOT_FILE = 'lab-boot.efi'

@@ -150,7 +150,7 @@ def test_help_needs_neither_ironic_nor_the_lab(args):
     with command.start({}, *args, program=BARE) as process:
         result = command.finish(process)
     assert (result.code, 'Could not' in result.out) == (0, False)
-    names = 'adopt audit bench check demo explain report status wait'
+    names = 'adopt audit check demo explain report status wait'
     for name in names.split():
         assert f'\n  {name} ' in result.out
 

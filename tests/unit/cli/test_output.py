@@ -23,7 +23,6 @@ PARSERS = {
 FAILING = [
     ['adopt'],
     ['audit'],
-    ['bench', '--no-such-flag'],
     ['check', '--config-file'],
     ['explain', 'node-1'],
     ['report', '--since', 'yore'],

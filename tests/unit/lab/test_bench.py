@@ -7,19 +7,19 @@ import threading
 
 import pytest
 
-from ironic_neutron_sync import lab as labs
-from ironic_neutron_sync.cli import main
 from ironic_neutron_sync.lab import waiting
-from ironic_neutron_sync.lab.bench import figures
-from ironic_neutron_sync.lab.bench import probe
-from ironic_neutron_sync.lab.bench import probing
-from ironic_neutron_sync.lab.bench import runs
-from ironic_neutron_sync.lab.bench import shares
-from ironic_neutron_sync.lab.bench import suite
-from ironic_neutron_sync.lab.bench import trials
-from ironic_neutron_sync.lab.hardware import generic_devices
 from ironic_neutron_sync.plugin import workqueue
 from ironic_neutron_sync.waiter import clock
+from tests import lab as labs
+from tests.bench import __main__
+from tests.bench import figures
+from tests.bench import probe
+from tests.bench import probing
+from tests.bench import runs
+from tests.bench import shares
+from tests.bench import suite
+from tests.bench import trials
+from tests.lab import generic_devices
 
 
 def boot(to_power_on=0.0, lag=0.0, ports=4, delay=2.5):
@@ -28,16 +28,6 @@ def boot(to_power_on=0.0, lag=0.0, ports=4, delay=2.5):
         'delay': delay,
         'to_power_on': to_power_on,
         'lag': lag,
-    }
-
-
-def case(ports, cpu, size, poke):
-    return {
-        'ports': ports,
-        'ports_per_wait': 4,
-        'cpu': [cpu],
-        'bytes': size,
-        'pokes': [poke],
     }
 
 
@@ -143,9 +133,6 @@ SAMPLES = {
         'stock_handling': [0.02],
     },
     'failures': {'ports': 1000, 'noticed': {'ERROR': [0.04, 0.05, 0.2]}},
-    'waiter-alone': {
-        'cases': [case(1000, 1, 2e6, 0.004), case(10_000, 11, 2e7, 0.005)]
-    },
     'commands': {
         name: [
             {'nodes': 500, 'runs': [{'seconds': 3, 'bytes': 90e6}]},
@@ -174,7 +161,7 @@ def bench(monkeypatch, tmp_path):
     """Run the command, with the samples above in place of a lab."""
     for name, module in suite.MEASURES.items():
         monkeypatch.setattr(module, 'measure', lambda _, n=name: SAMPLES[n])
-    return lambda *more: main.main(['bench', '-o', str(tmp_path), *more])
+    return lambda *more: __main__.main(['-o', str(tmp_path), *more])
 
 
 def saved(directory):
@@ -278,10 +265,6 @@ def test_a_factor_is_never_rounded_up_to_its_target():
         ('outage-cleanings', ('ours', 'new_cleaning'), False, 'New'),
         ('load', ('handling', 0), 1.6, 'Neutron'),
         ('load', ('reads', 0), 1.3, 'Wall time'),
-        ('waiter-alone', ('cases', 1, 'cpu'), [16], 'CPU'),
-        ('waiter-alone', ('cases', 1, 'bytes'), 4.2e7, 'memory'),
-        ('waiter-alone', ('cases', 0, 'bytes'), 1e6, 'memory'),
-        ('waiter-alone', ('cases', 1, 'pokes'), [0.007], 'poke'),
         ('commands', ('audit', 1, 'runs', 0, 'seconds'), 30, 'time'),
         ('commands', ('status', 1, 'runs', 0, 'bytes'), 3e8, 'memory'),
         ('commands', ('report', 1, 'runs', 0, 'seconds'), 46, 'report'),
@@ -355,8 +338,8 @@ def test_a_run_gives_a_table_json_and_a_plot(bench, tmp_path, capsys):
 
 def test_only_takes_names_as_typed_and_leaves_no_old_plot(bench, tmp_path):
     (tmp_path / 'bench.png').touch()
-    assert bench('--quick', '--only', ' Waiter_Alone', '--only', 'idle') == 0
-    assert list(saved(tmp_path)['measures']) == ['waiter-alone', 'idle']
+    assert bench('--quick', '--only', ' Flaky_Switch', '--only', 'idle') == 0
+    assert list(saved(tmp_path)['measures']) == ['flaky-switch', 'idle']
     assert saved(tmp_path)['sizes']['ports'] == runs.QUICK.ports
     assert not (tmp_path / 'bench.png').exists()
 
@@ -385,7 +368,8 @@ def test_bad_arguments_are_refused_before_any_work(bench, tmp_path, capsys):
 
 
 def test_the_help_names_every_measure(capsys):
-    main.main(['help', 'bench'])
+    with pytest.raises(SystemExit):
+        __main__.main(['--help'])
     text = ''.join(capsys.readouterr().out.split())
     assert [name for name in suite.MEASURES if name not in text] == []
 

@@ -96,8 +96,8 @@ def printed(told, encoding='utf-8'):
 
 def test_times_are_the_journals_since_the_request():
     first, second = GOOD.ours.bindings
-    assert first == story.Binding('a', 'provisioning', 1, active=3, event=3)
-    assert second == story.Binding('b', 'provisioning', 1.5, 4, event=9)
+    assert first == story.PortTimes('a', 'provisioning', 1, active=3, event=3)
+    assert second == story.PortTimes('b', 'provisioning', 1.5, 4, event=9)
     (boot,) = GOOD.ours.boots
     assert (boot.at, boot.lag) == pytest.approx((4.1, 0.1))
 
@@ -184,12 +184,9 @@ def test_a_mended_port_shows_its_failure_and_its_readiness():
     assert line.split()[2:] == ['├✗────●', '1.00', '4.00', '4.00']
 
 
-@pytest.mark.parametrize('command', ['demo', 'bench'])
-def test_without_the_extra_it_says_what_to_install(
-    command, monkeypatch, capsys
-):
+def test_without_the_extra_it_says_what_to_install(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, 'neutron', None)
-    assert main.main([command]) == 2
+    assert main.main(['demo']) == 2
     error = capsys.readouterr().err
     assert 'cannot find neutron.' in error
     assert "pip install '.[lab]'" in error

@@ -1,0 +1,13 @@
+---
+upgrade:
+  - |
+    The command ``ironic-neutron-sync bench`` is gone, as the benchmark is no
+    longer in the wheel. Run ``./run bench`` in a clone instead. It takes the
+    same ``--output``, ``--only`` and ``--quick``, and writes the same files.
+    ``-f`` now takes only ``table`` or ``json``, and the options that select,
+    sort or fit columns are gone. ``ironic-neutron-sync demo`` is unchanged.
+  - |
+    The ``lab`` extra now installs only what the demo needs. matplotlib,
+    networking-generic-switch and psutil are in the ``test`` extra. To run the
+    benchmark without ``./run``, use ``pip install '.[lab,test]'`` and
+    ``python -m tests.bench`` in a clone.
