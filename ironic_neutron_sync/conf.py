@@ -11,16 +11,11 @@ from oslo_utils import strutils
 
 from ironic_neutron_sync.model import enums
 from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import holds
 
 GROUP = 'neutron_sync'
 #: Our network interfaces, each with the stock one that it extends.
 INTERFACES = {'neutron-sync': 'neutron', 'flat-sync': 'flat'}
-
-
-class Mode(enums.StrEnum):
-    ENFORCE = 'enforce'
-    WARN = 'warn'
-    OFF = 'off'
 
 
 class StaleBindings(enums.StrEnum):
@@ -29,7 +24,7 @@ class StaleBindings(enums.StrEnum):
     IGNORE = 'ignore'
 
 
-class Barrier(enums.StrEnum):
+class BarrierUse(enums.StrEnum):
     INCREMENT = 'increment'
     READ_ONLY = 'read-only'
 
@@ -234,7 +229,7 @@ class Ovn:
 
     nb_connection: str
     sb_connection: str
-    barrier: Barrier = Barrier.INCREMENT
+    barrier: BarrierUse = BarrierUse.INCREMENT
     nb_private_key: str = ''
     nb_certificate: str = ''
     nb_ca_cert: str = ''
@@ -246,7 +241,7 @@ class Ovn:
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    mode: Mode
+    mode: holds.Mode
     timeout: float
     poll_interval: float
     bind_concurrency: int
@@ -266,12 +261,12 @@ class Settings:
         mode = _override(driver_info, 'neutron_sync_mode', _MODE)
         if mode is None:
             enforced = _override(driver_info, 'fail_on_binding_failure', _bool)
-            mode = Mode.OFF if enforced is False else self.mode
+            mode = holds.Mode.OFF if enforced is False else self.mode
         timeout = _override(driver_info, 'neutron_sync_timeout', _TIMEOUT)
         retries = _override(driver_info, 'neutron_sync_bind_retries', _RETRIES)
         return dataclasses.replace(
             self,
-            mode=Mode(mode.lower()),
+            mode=holds.Mode(mode.lower()),
             timeout=timeout or self.timeout,
             bind_retries=self.bind_retries if retries is None else retries,
         )
@@ -298,7 +293,7 @@ def load(conf: cfg.ConfigOpts) -> Settings:
     if GROUP not in conf:  # Registering empties the cache of all options.
         conf.register_opts([*OPTS, *OVN_OPTS], group=GROUP)
     values = {opt.name: _option(conf, opt.name) for opt in OPTS}
-    values['mode'] = Mode(values['mode'].lower())
+    values['mode'] = holds.Mode(values['mode'].lower())
     values['stale_bindings'] = StaleBindings(values['stale_bindings'].lower())
     values['trusted_drivers'] = frozenset(values['trusted_drivers']) - {''}
     return Settings(**values, ovn=_ovn(conf))
@@ -318,7 +313,7 @@ def _ovn(conf: cfg.ConfigOpts) -> Ovn | None:
             f'[{GROUP}]ovn_{unset[0]}_connection is not set, and the OVN '
             'proof needs both databases'
         )
-    values['barrier'] = Barrier(values['barrier'].lower())
+    values['barrier'] = BarrierUse(values['barrier'].lower())
     return Ovn(**values)
 
 

@@ -70,7 +70,7 @@ from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.model import seen as seeing
+from ironic_neutron_sync.model import snapshots
 
 _CURABLE = (rules.Cause.REFUSED, rules.Cause.BINDING_FAILED, rules.Cause.ERROR)
 _LONGEST_REBIND_GAP = 32
@@ -86,7 +86,7 @@ _PROOF_TIME = datetime.timedelta(seconds=90)
 
 
 @dataclasses.dataclass(frozen=True)
-class Wait:
+class KeepWaiting:
     #: When a read is due whatever happens; None leaves it to polling.
     until: datetime.datetime | None = None
 
@@ -126,34 +126,38 @@ class Mend:
 
 
 @dataclasses.dataclass(frozen=True)
-class Proceed:
+class Ready:
     report: rules.Report
 
 
 @dataclasses.dataclass(frozen=True)
-class Fail:
+class Failed:
     error: errors.WaitError
 
 
-Undecided = Wait | Mend
-Decision = Undecided | Proceed | Fail
+Undecided = KeepWaiting | Mend
+Decision = Undecided | Ready | Failed
 
 
 def decide(
-    hold: holds.Hold, seen: seeing.Seen | None, now: datetime.datetime
+    hold: holds.Hold, seen: snapshots.Seen | None, now: datetime.datetime
 ) -> Decision:
     if seen is None:
-        return Wait()
+        return KeepWaiting()
     decision = _on_read(hold, seen)
     times = [seen.read.answered - _age(seen.read)]
-    if seen.evidence and isinstance(decision, Proceed) and _on_ovn(hold, seen):
+    if seen.evidence and isinstance(decision, Ready) and _on_ovn(hold, seen):
         times.append(seen.evidence.answered)
     # A clock that was set back makes a read look younger than it is.
-    fresh = all(time <= now < time + seeing.FRESH for time in times)
-    return decision if fresh or isinstance(decision, Wait) else Wait(now)
+    fresh = all(time <= now < time + snapshots.FRESH for time in times)
+    return (
+        decision
+        if fresh or isinstance(decision, KeepWaiting)
+        else KeepWaiting(now)
+    )
 
 
-def _age(read: seeing.Read) -> datetime.timedelta:
+def _age(read: snapshots.Read) -> datetime.timedelta:
     """How old the Hold's oldest port was when the read ended.
 
     Ports are read last, so other resources count only in a Hold with no port.
@@ -168,7 +172,7 @@ def _age(read: seeing.Read) -> datetime.timedelta:
     return datetime.timedelta(seconds=oldest)
 
 
-def _on_read(hold: holds.Hold, seen: seeing.Seen) -> Decision:
+def _on_read(hold: holds.Hold, seen: snapshots.Seen) -> Decision:
     read = seen.read
     elapsed = (read.answered - (hold.since or read.answered)).total_seconds()
     report = rules.Report(read.ports, max(0.0, elapsed), seen.woken_by)
@@ -186,28 +190,28 @@ def _on_read(hold: holds.Hold, seen: seeing.Seen) -> Decision:
     unproven = any(port.cause is rules.Cause.UNPROVEN for port in read.ports)
     if unproven and read.answered < hold.deadline:
         times.append(min(read.answered + _WHILE_UNPROVEN, hold.deadline))
-    if seeing.enough(read.ports):
+    if snapshots.enough(read.ports):
         times.append(_due(hold, seen))
         if read.answered >= times[-1]:
-            return Proceed(report)
+            return Ready(report)
     elif rules.decide(ports, expired=False) is rules.Verdict.FAILED:
-        return Fail(errors.PortFailed(report))
+        return Failed(errors.PortFailed(report))
     elif read.outage is not None:
         if seen.enough_since and read.answered < hold.deadline + _delay(hold):
-            return Wait(read.answered + seeing.FRESH)
-        return Fail(type(read.outage)(report, read.outage.detail))
+            return KeepWaiting(read.answered + snapshots.FRESH)
+        return Failed(type(read.outage)(report, read.outage.detail))
     elif unproven and read.answered >= hold.deadline:
         whole = hold.deadline - (hold.since or hold.deadline)
         times.append(seen.first + min(whole, _PROOF_TIME))
         if read.answered >= times[-1]:
-            return Fail(errors.WaitTimeout(report))
+            return Failed(errors.WaitTimeout(report))
     elif read.last:
-        return Fail(errors.WaitTimeout(report))
+        return Failed(errors.WaitTimeout(report))
     due = tuple(repair for repair in repairs if repair.due <= read.answered)
-    return Mend(due) if due else Wait(min(times, default=None))
+    return Mend(due) if due else KeepWaiting(min(times, default=None))
 
 
-def _repairs(hold: holds.Hold, read: seeing.Read) -> list[Repair]:
+def _repairs(hold: holds.Hold, read: snapshots.Read) -> list[Repair]:
     """What may still be tried, now or later."""
     if hold.retries is None or read.answered >= hold.deadline:
         return []
@@ -235,7 +239,7 @@ def _repairs(hold: holds.Hold, read: seeing.Read) -> list[Repair]:
 
 
 def _missed(
-    binding: needs.Binding, hold: holds.Hold, read: seeing.Read
+    binding: needs.Binding, hold: holds.Hold, read: snapshots.Read
 ) -> bool:
     """Whether the node needs this port, as no other is ready or on its way."""
     if binding.need is not rules.Need.ANY:
@@ -248,7 +252,7 @@ def _missed(
     )
 
 
-def _on_ovn(hold: holds.Hold, seen: seeing.Seen) -> bool:
+def _on_ovn(hold: holds.Hold, seen: snapshots.Seen) -> bool:
     """Whether a port counts as ready on the strength of the evidence."""
     return any(
         binding.ovn and port.state is not rules.State.PENDING
@@ -260,7 +264,7 @@ def _delay(hold: holds.Hold) -> datetime.timedelta:
     return datetime.timedelta(seconds=hold.delay)
 
 
-def _due(hold: holds.Hold, seen: seeing.Seen) -> datetime.datetime:
+def _due(hold: holds.Hold, seen: snapshots.Seen) -> datetime.datetime:
     """When a node whose needed ports are ready may go on."""
     enough_since = seen.enough_since or seen.read.answered
     # A spare port that comes and goes must not put the boot off for ever.

@@ -9,7 +9,7 @@ from typing import Any
 from ironic_neutron_sync.model import enums
 from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import needs
-from ironic_neutron_sync.model import proofs as proving
+from ironic_neutron_sync.model import proofs
 from ironic_neutron_sync.model import rules
 
 #: The deploy steps at which a node can be parked.
@@ -17,10 +17,20 @@ GATES = {
     'wait_for_provisioning_ports': needs.Phase.PROVISIONING,
     'wait_for_tenant_ports': needs.Phase.TENANT,
 }
+#: The operation of a Hold that waits in its hook, under the lock.
+IN_PLACE = 'in-place'
+
+
+class Mode(enums.StrEnum):
+    """What a failed wait does to its operation."""
+
+    ENFORCE = 'enforce'
+    WARN = 'warn'
+    OFF = 'off'
 
 
 class Stage(enums.StrEnum):
-    """How far a Hold has come. ``decide`` has the transitions."""
+    """How far a Hold has come. ``machine`` has the transitions."""
 
     BINDING = 'binding'
     BOUND = 'bound'
@@ -38,15 +48,15 @@ class Hold:
     attempt: str
     #: The name of the adapter that parks, resumes and fails the node.
     operation: str
-    #: The conductor that has the boot files. Format 1 did not record it.
-    owner: str | None
+    #: The conductor that has the boot files.
+    owner: str
     phase: needs.Phase
     stage: Stage
     bindings: tuple[needs.Binding, ...]
     #: Just before the first request, once ``since`` has moved on from there.
     began: datetime.datetime | None = None
-    #: When the wait began. Format 1 did not record it.
-    since: datetime.datetime | None
+    #: When the wait began.
+    since: datetime.datetime
     deadline: datetime.datetime
     #: Seconds that other ports get once the needed ones are ready; None
     #: gives them until the deadline.
@@ -65,10 +75,12 @@ class Hold:
     left_out: tuple[str, ...] = ()
     #: The custom deploy step that is waiting, as ``step_of`` names it.
     step: str | None = None
+    #: Seconds by which its times were moved, to follow steps of the clock.
+    moved: float = 0.0
 
     @property
-    def proofs(self) -> frozenset[proving.Proof]:
-        found = {proving.Proof.PORT_STATUS}
+    def required_proofs(self) -> frozenset[proofs.Proof]:
+        found = {proofs.Proof.PORT_STATUS}
         for binding in self.bindings:
             plain = (
                 binding.kind is kinds.Kind.PORT
@@ -76,10 +88,10 @@ class Hold:
                 and binding.host
             )
             asked = {
-                proving.Proof.RESOURCE_STATUS: not plain,
-                proving.Proof.SUBPORTS: binding.subports,
-                proving.Proof.TRUSTED_DRIVERS: binding.drivers,
-                proving.Proof.OVN: binding.ovn,
+                proofs.Proof.RESOURCE_STATUS: not plain,
+                proofs.Proof.SUBPORTS: binding.subports,
+                proofs.Proof.TRUSTED_DRIVERS: binding.drivers,
+                proofs.Proof.OVN: binding.ovn,
             }
             found.update(proof for proof in asked if asked[proof])
         return frozenset(found)
@@ -87,11 +99,25 @@ class Hold:
     @property
     def owes_ovn(self) -> bool:
         """Whether the power-on has to wait for options that came late."""
-        return self.stage is Stage.PASSED and proving.Proof.OVN in self.proofs
+        return (
+            self.stage is Stage.PASSED
+            and proofs.Proof.OVN in self.required_proofs
+        )
 
     @functools.cached_property
     def ports(self) -> tuple[rules.Expectation, ...]:
         return needs.expectations(self.bindings)
+
+    @property
+    def allowance(self) -> datetime.timedelta:
+        """All the time that the wait has."""
+        return self.deadline - self.since
+
+    def serves(self, written: frozenset[DhcpOption]) -> bool:
+        """Whether the boot ports were created with these options."""
+        families = {family for _, _, family in self.dhcp}
+        relevant = {option for option in written if option[2] in families}
+        return bool(self.dhcp) and relevant <= self.dhcp
 
     def remaining(self, now: datetime.datetime) -> float:
         return max(0.0, (self.deadline - now).total_seconds())

@@ -6,6 +6,7 @@ in these terms and ask here, so that they cannot disagree.
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 import dataclasses
+import datetime
 from typing import Any
 
 from typing_extensions import Self
@@ -14,7 +15,6 @@ from ironic_neutron_sync.model import enums
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.model import tries as trying
 
 
 class Phase(enums.StrEnum):
@@ -115,6 +115,60 @@ class Node:
         return [link for nic in carriers for link in nic.links]
 
 
+#: The failure on record while a port is being bound again.
+INTERRUPTED = 'the conductor stopped before Neutron answered'
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Tries:
+    """What has been asked of Neutron for one port, and how that went."""
+
+    #: Requests to bind the port that count against the Hold's retries.
+    count: int = 0
+    #: Requests since then that Neutron did not answer.
+    lost: int = 0
+    #: Empty updates since the last bind.
+    nudges: int = 0
+    #: When the last request of any kind ended, or until when one is held back.
+    last: datetime.datetime | None = None
+    #: The port has to be bound again, whatever a read shows.
+    owed: bool = False
+    #: Neutron's last refusal is one that no repetition can cure.
+    final: bool = False
+    #: Why the last request to bind it failed; empty if it did not.
+    failure: str = ''
+
+    def accepted(self, now: datetime.datetime) -> Self:
+        return type(self)(count=self.count + 1, last=now)
+
+    def refused(
+        self, now: datetime.datetime, failure: str, final: bool = False
+    ) -> Self:
+        return dataclasses.replace(
+            self.accepted(now), owed=True, final=final, failure=failure
+        )
+
+    def unanswered(
+        self, now: datetime.datetime, failure: str, owed: bool
+    ) -> Self:
+        """If no bind is ``owed``, a read can tell whether it took effect."""
+        return type(self)(
+            count=self.count,
+            lost=self.lost + 1,
+            last=now,
+            owed=owed,
+            failure=failure,
+        )
+
+    def held_back(self, until: datetime.datetime, reason: str) -> Self:
+        return type(self)(
+            count=self.count, last=until, owed=True, failure=reason
+        )
+
+    def nudged(self, now: datetime.datetime) -> Self:
+        return dataclasses.replace(self, nudges=self.nudges + 1, last=now)
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Binding:
     """One Neutron port that a node needs."""
@@ -135,7 +189,7 @@ class Binding:
     drivers: frozenset[str] = frozenset()
     #: The OVN proof has to hold for it.
     ovn: bool = False
-    tries: trying.Tries = dataclasses.field(default_factory=trying.Tries)
+    tries: Tries = dataclasses.field(default_factory=Tries)
 
     @classmethod
     def of(cls, want: rules.Expectation) -> Self:

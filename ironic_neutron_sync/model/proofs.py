@@ -1,8 +1,8 @@
 """The kinds of readiness that a Hold can ask for.
 
 Neutron's answer shows all but one, and ``rules`` judges those. What only
-another service can show comes as a ``Finding`` for each port, which can take
-readiness away from a port and never gives it.
+another service can show comes as a ``ProofResult`` for each port, which can
+take readiness away from a port and never gives it.
 """
 
 import dataclasses
@@ -27,7 +27,7 @@ class Proof(enums.StrEnum):
 
 
 @dataclasses.dataclass(frozen=True)
-class Finding:
+class ProofResult:
     """What a proof has found of one port."""
 
     #: SKIPPED if the proof does not apply to the port.
@@ -38,7 +38,7 @@ class Finding:
     unknown: bool = False
 
 
-def apply(port: rules.PortReport, found: Finding) -> rules.PortReport:
+def apply(port: rules.PortReport, found: ProofResult) -> rules.PortReport:
     """A port as Neutron and a finding together show it."""
     # On ``flat`` a port that no driver has bound still needs its DHCP.
     passes = port.state is rules.State.READY or (

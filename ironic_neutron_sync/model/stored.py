@@ -6,20 +6,18 @@ that it does not know, so a key that must not be ignored needs either a new
 and add a sample to the tests.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 import contextlib
-import dataclasses
 import datetime
+import json
 from typing import Any
 
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
-from ironic_neutron_sync.model import kinds
-from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import proofs
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.model import tries
+from ironic_neutron_sync.model import serializing
 
 KEY = 'neutron_sync'
 VERSION = 2
@@ -31,6 +29,24 @@ LATE = 'neutron_sync_late'
 _WHERE = f'The wait stored in driver_internal_info/{KEY}'
 _LONGEST = 365 * 86400
 _Json = Mapping[str, Any]
+
+# These keys are written only if they have another value than this. All other
+# keys are required.
+_OPTIONAL: _Json = {
+    'began': None,
+    'options': [],
+    'left_out': [],
+    'step': None,
+    'moved': 0,
+}
+_OPTIONAL_IN_BINDING: _Json = {
+    'switches': [],
+    'goal': 'active',
+    'kind': 'port',
+    'subports': False,
+    'drivers': [],
+    'ovn': False,
+}
 
 
 class Unreadable(ValueError):
@@ -45,114 +61,94 @@ def too_new(reason: str) -> Unreadable:
 
 
 def dump(hold: holds.Hold) -> dict[str, Any]:
+    data = _without(json.loads(serializing.converter.dumps(hold)), _OPTIONAL)
     return {
+        **data,
         'version': VERSION,
-        'attempt': hold.attempt,
-        'operation': hold.operation,
-        'owner': hold.owner,
-        'phase': str(hold.phase),
-        'stage': str(hold.stage),
+        'proofs': sorted(map(str, hold.required_proofs)),
         'bindings': [
-            {
-                'nic': binding.nic,
-                'port': binding.port,
-                'host': binding.host,
-                'need': str(binding.need),
-                'skip': sorted(map(str, binding.skip)),
-                'label': binding.label,
-                'tries': _dump_tries(binding.tries),
-                **_if_set(
-                    switches=list(binding.switches),
-                    goal=binding.goal != rules.Goal.ACTIVE
-                    and str(binding.goal),
-                    kind=binding.kind != kinds.Kind.PORT and str(binding.kind),
-                    subports=binding.subports,
-                    drivers=sorted(binding.drivers),
-                    ovn=binding.ovn,
-                ),
-            }
-            for binding in hold.bindings
+            _without(binding, _OPTIONAL_IN_BINDING)
+            for binding in data['bindings']
         ],
-        'proofs': sorted(map(str, hold.proofs)),
-        'since': hold.since and hold.since.isoformat(),
-        'deadline': hold.deadline.isoformat(),
-        'grace': hold.grace,
-        'delay': hold.delay,
-        'retries': hold.retries,
-        'power': hold.power,
-        'dhcp': sorted(map(list, hold.dhcp)),
-        **_if_set(
-            began=hold.began and hold.began.isoformat(),
-            options=sorted(map(list, hold.options)),
-            left_out=list(hold.left_out),
-            step=hold.step,
-        ),
     }
 
 
-def _if_set(**values: object) -> dict[str, object]:
-    return {key: value for key, value in values.items() if value}
+def load(
+    driver_internal_info: _Json,
+    state_since: datetime.datetime | None,
+    conductor: Callable[[], str],
+) -> holds.Hold:
+    """Open a node's Hold, or raise Unreadable.
 
+    Format 1 has no start and no owner, so the node's own record supplies them.
 
-def _dump_tries(done: tries.Tries) -> dict[str, Any]:
-    last = done.last and done.last.isoformat()
-    return {**dataclasses.asdict(done), 'last': last}
-
-
-def load(driver_internal_info: _Json) -> holds.Hold:
-    """Open a node's Hold, or raise Unreadable."""
+    :param state_since: when the node entered its provision state.
+    :param conductor: returns the conductor that the node has affinity to.
+    """
     try:
-        return _checked(
-            _from_format_2(_as_format_2(driver_internal_info[KEY]))
-        )
+        data = driver_internal_info[KEY]
+        if data['version'] == 1:
+            data = _from_format_1(data, state_since, conductor())
+        if data['version'] != VERSION:
+            raise too_new(
+                f'has format {data["version"]}, and this conductor reads up '
+                f'to format {VERSION}'
+            )
+        return _from_format_2(data)
     except Unreadable:
         raise
-    except (AttributeError, KeyError, TypeError, ValueError) as exc:
+    except serializing.DAMAGED as exc:
         raise Unreadable(
             f'{_WHERE} is damaged ({explain.plain(repr(exc))}). Repeat the '
             'operation.'
         ) from None
 
 
-def dump_late(requests: Iterable[policy.Late]) -> list[dict[str, Any]]:
-    return [
-        {**dataclasses.asdict(late), 'until': late.until.isoformat()}
-        for late in requests
-    ]
+def dump_late(requests: Iterable[policy.Late]) -> list[object]:
+    return [serializing.converter.unstructure(late) for late in requests]
 
 
 def load_late(driver_internal_info: _Json) -> list[policy.Late]:
     """A damaged list counts as empty, or it would block the node for good."""
-    with contextlib.suppress(KeyError, TypeError, ValueError):
-        return [
-            policy.Late(dict(e['link']), e['network'], _time(e['until']))
-            for e in driver_internal_info[LATE]
-        ]
+    with contextlib.suppress(*serializing.DAMAGED):
+        entries = driver_internal_info[LATE]
+        return serializing.converter.structure(entries, list[policy.Late])
     return []
 
 
-def _as_format_2(data: _Json) -> _Json:
-    if data['version'] == VERSION:
-        return data
-    if data['version'] != 1:
-        raise too_new(
-            f'has format {data["version"]}, and this conductor reads up to '
-            f'format {VERSION}'
-        )
-    # Format 1 was written only for a node that was parked at a gate. It does
-    # not say which NIC a port is for, so it cannot be mended.
-    once = _dump_tries(tries.Tries(count=1))
+def _without(data: _Json, defaults: _Json) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in data.items()
+        if key not in defaults or value != defaults[key]
+    }
+
+
+def _from_format_1(
+    data: _Json, since: datetime.datetime | None, owner: str
+) -> _Json:
+    """Format 1 was written only for a node that was parked at a gate.
+
+    It does not say which NIC a port is for, so it cannot be mended.
+    """
     return {
         **data,
+        'version': 2,
         'operation': f'{data["phase"]}-gate',
-        'owner': None,
+        'owner': owner,
         'stage': holds.Stage.PARKED,
         'bindings': [
-            {**port, 'nic': None, 'port': port['id'], 'tries': once}
+            {
+                **port,
+                'nic': None,
+                'port': port['id'],
+                'host': port['host'] or '',
+                'tries': {'count': 1},
+            }
             for port in data['ports']
         ],
         'proofs': [proofs.Proof.PORT_STATUS],
-        'since': None,
+        'since': since.isoformat() if since else data['deadline'],
         'grace': None,
         'delay': 0,
         'retries': None,
@@ -165,95 +161,21 @@ def _from_format_2(data: _Json) -> holds.Hold:
     if unknown := set(data['proofs']) - set(proofs.Proof):
         names = ', '.join(sorted(unknown))
         raise too_new(f'asks for a proof that this conductor lacks ({names})')
-    hold = holds.Hold(
-        attempt=_text(data['attempt']),
-        operation=_text(data['operation']),
-        owner=data['owner'] and _text(data['owner']),
-        phase=needs.Phase(data['phase']),
-        stage=holds.Stage(data['stage']),
-        bindings=tuple(map(_binding, data['bindings'])),
-        began=_time(data['began']) if 'began' in data else None,
-        since=None if data['since'] is None else _time(data['since']),
-        deadline=_time(data['deadline']),
-        grace=None if data['grace'] is None else _seconds(data['grace']),
-        delay=_seconds(data['delay']),
-        retries=None if data['retries'] is None else _count(data['retries']),
-        power=data['power'] and _text(data['power']),
-        dhcp=_options(data['dhcp']),
-        options=_options(data.get('options', ())),
-        left_out=tuple(map(_text, data.get('left_out', ()))),
-        step=_text(data['step']) if 'step' in data else None,
-    )
-    if hold.proofs != set(data['proofs']):
+    hold = serializing.converter.structure(data, holds.Hold)
+    if missing := dump(hold).keys() - data.keys():
+        raise KeyError(min(missing))
+    if hold.required_proofs != set(data['proofs']):
         raise ValueError("the proofs are not its ports'")
-    return hold
-
-
-def _options(data: Iterable[Any]) -> frozenset[holds.DhcpOption]:
-    return frozenset((name, value, ip) for name, value, ip in data)
-
-
-def _binding(data: _Json) -> needs.Binding:
-    return needs.Binding(
-        nic=data['nic'],
-        port=data['port'],
-        host=None if data['host'] is None else _text(data['host']),
-        need=rules.Need(data['need']),
-        skip=frozenset(map(rules.Cause, data['skip'])),
-        label=str(data['label']),
-        switches=tuple(map(_text, data.get('switches', ()))),
-        tries=_tries(data['tries']),
-        goal=rules.Goal(data.get('goal', rules.Goal.ACTIVE)),
-        kind=kinds.Kind(data.get('kind', kinds.Kind.PORT)),
-        subports=bool(data.get('subports')),
-        drivers=frozenset(map(_text, data.get('drivers', ()))),
-        ovn=bool(data.get('ovn')),
-    )
-
-
-def _tries(data: _Json) -> tries.Tries:
-    return tries.Tries(
-        count=_count(data['count']),
-        lost=_count(data['lost']),
-        nudges=_count(data['nudges']),
-        last=None if data['last'] is None else _time(data['last']),
-        owed=bool(data['owed']),
-        final=bool(data['final']),
-        failure=str(data['failure']),
-    )
-
-
-def _checked(hold: holds.Hold) -> holds.Hold:
-    """With nothing to wait for, a gate would open without a read."""
+    if any(binding.host == '' for binding in hold.bindings):
+        raise ValueError('a port has an empty host')
+    for amount in hold.grace, hold.delay, hold.retries:
+        if not 0 <= (amount or 0) <= _LONGEST:
+            raise ValueError(f'{amount!r} is out of range')
     ports = hold.ports
+    # With nothing to wait for, a gate would open without a read.
     if hold.stage is not holds.Stage.BINDING:
         if len(ports) < len(hold.bindings):
             raise ValueError('a port has no id')
         if all(port.need is rules.Need.OPTIONAL for port in ports):
             raise ValueError('no port is needed')
     return hold
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str) or not value:
-        raise ValueError(f'{value!r} is not a name')
-    return value
-
-
-def _count(value: object) -> int:
-    if not isinstance(value, int) or value < 0:
-        raise ValueError(f'{value!r} is not a count')
-    return value
-
-
-def _time(text: str) -> datetime.datetime:
-    time = datetime.datetime.fromisoformat(text)
-    if time.tzinfo is None:
-        raise ValueError(f'{text} has no time zone')
-    return time
-
-
-def _seconds(value: float) -> float:
-    if not 0 <= value <= _LONGEST:
-        raise ValueError(f'{value!r} is not a number of seconds')
-    return float(value)

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 import dataclasses
 import datetime
 import json
-from typing import Any
 
 from ironic_neutron_sync.model import enums
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import serializing
 
 EVENT_TYPE = 'neutron-sync-timing'
 
@@ -37,7 +37,7 @@ class Outcome(enums.StrEnum):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Port:
+class PortTiming:
     #: None for a boot port that was never created.
     id: str | None
     #: The NIC's MAC and switch ports.
@@ -69,7 +69,17 @@ class Summary:
     active: float | None
     #: From then until each further proof held.
     proofs: Mapping[str, float]
-    ports: tuple[Port, ...]
+    ports: tuple[PortTiming, ...]
+    #: The ``rules.Trigger`` of the read that found the ports ready.
+    woken_by: str | None = None
+    #: For operators: the ports that the node went without, and what is not
+    #: proven of the others.
+    note: str = ''
+    #: For operators: why the Hold failed, in whichever mode.
+    error: str = ''
+    #: The text with which the operation was failed; for a node with an
+    #: instance, that is the tenant's. Empty if the node went on.
+    reported: str = ''
 
     @property
     def tries(self) -> int:
@@ -78,16 +88,20 @@ class Summary:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PowerOn:
-    """Follows the Summary of the same attempt, once the BMC has confirmed."""
+    """When the BMC confirmed the power-on that followed a Hold.
+
+    It is only logged, but history may have such entries from older releases.
+    """
 
     attempt: str
     phase: needs.Phase
     seconds: float
 
 
-def event(entry: Summary | PowerOn) -> str:
-    data = json.dumps(dataclasses.asdict(entry), default=str)
-    return f'{sentence(entry)}{_MARK}{data}'
+def event(entry: Summary, lead: str = '') -> str:
+    """The text of the entry, which can ``lead`` with further sentences."""
+    words = f'{lead} {sentence(entry)}'.lstrip().replace(_MARK, ' Data - ')
+    return f'{words}{_MARK}{serializing.converter.dumps(entry)}'
 
 
 def sentence(entry: Summary | PowerOn) -> str:
@@ -114,43 +128,8 @@ def parse(text: str | None) -> Summary | PowerOn | None:
     _, mark, rest = (text or '').partition(_MARK + '{')
     try:
         data = json.loads('{' + rest) if mark else {}
-        return _summary(data) if 'outcome' in data else _power_on(data)
-    except (AttributeError, KeyError, TypeError, ValueError):
+        if 'outcome' in data:
+            return serializing.converter.structure(data, Summary)
+        return serializing.converter.structure(data, PowerOn)
+    except serializing.DAMAGED:
         return None
-
-
-def _power_on(data: Mapping[str, Any]) -> PowerOn:
-    return PowerOn(
-        attempt=str(data['attempt']),
-        phase=needs.Phase(data['phase']),
-        seconds=float(data['seconds']),
-    )
-
-
-def _summary(data: Mapping[str, Any]) -> Summary:
-    return Summary(
-        attempt=str(data['attempt']),
-        phase=needs.Phase(data['phase']),
-        operation=str(data['operation']),
-        outcome=Outcome(data['outcome']),
-        cause=data['cause'] and str(data['cause']),
-        began=datetime.datetime.fromisoformat(data['began']),
-        total=float(data['total']),
-        bind=float(data['bind']),
-        active=None if data['active'] is None else float(data['active']),
-        proofs={name: float(s) for name, s in data['proofs'].items()},
-        ports=tuple(map(_port, data['ports'])),
-    )
-
-
-def _port(data: Mapping[str, Any]) -> Port:
-    return Port(
-        id=data['id'] and str(data['id']),
-        label=str(data['label']),
-        switches=tuple(map(str, data['switches'])),
-        driver=str(data['driver']),
-        state=str(data['state']),
-        cause=data['cause'] and str(data['cause']),
-        tries=int(data['tries']),
-        seconds=float(data['seconds']),
-    )

@@ -8,7 +8,7 @@ from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import proofs
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.model import seen as seeing
+from ironic_neutron_sync.model import snapshots
 from ironic_neutron_sync.model import summary
 
 _Proof = proofs.Proof
@@ -17,7 +17,7 @@ _Time = datetime.datetime
 
 def summarize(
     hold: holds.Hold,
-    seen: seeing.Seen | None,
+    seen: snapshots.Seen | None,
     outcome: summary.Outcome,
     left_out: Iterable[needs.Nic],
     now: _Time,
@@ -46,7 +46,7 @@ def summarize(
         proofs={
             proof: _seconds(read_active, _last(seen, proof) or now)
             for proof in (_Proof.SUBPORTS, _Proof.OVN)
-            if read_active and proof in hold.proofs
+            if read_active and proof in hold.required_proofs
         },
         ports=tuple(ports),
     )
@@ -57,14 +57,14 @@ def _port(
     read: rules.PortReport | None,
     ended: _Time,
     began: _Time,
-) -> summary.Port:
+) -> summary.PortTiming:
     state, cause = rules.State.PENDING, None
     if read:
         state, cause = read.state, read.cause
     elif binding.tries.owed:
         state, cause = rules.State.FAILED, rules.Cause.REFUSED
     drivers = read.observation.drivers if read and read.observation else ()
-    return summary.Port(
+    return summary.PortTiming(
         id=binding.port,
         label=binding.label,
         switches=binding.switches,
@@ -76,8 +76,8 @@ def _port(
     )
 
 
-def _left_out(nic: needs.Nic) -> summary.Port:
-    return summary.Port(
+def _left_out(nic: needs.Nic) -> summary.PortTiming:
+    return summary.PortTiming(
         id=None,
         label=nic.label,
         switches=nic.switches,
@@ -90,7 +90,7 @@ def _left_out(nic: needs.Nic) -> summary.Port:
 
 
 def _active_at(
-    binding: needs.Binding, seen: seeing.Seen | None
+    binding: needs.Binding, seen: snapshots.Seen | None
 ) -> _Time | None:
     if seen is None or binding.port is None:
         return None
@@ -103,7 +103,7 @@ def _active_at(
 
 
 def _enough_active_at(
-    hold: holds.Hold, seen: seeing.Seen | None
+    hold: holds.Hold, seen: snapshots.Seen | None
 ) -> _Time | None:
     """When the last port was ACTIVE, unless one that is needed never was."""
     times = [(b.need, _active_at(b, seen)) for b in hold.bindings]
@@ -115,19 +115,19 @@ def _enough_active_at(
     return max((at for _, at in times if at), default=None)
 
 
-def _last(seen: seeing.Seen | None, proof: _Proof) -> _Time | None:
+def _last(seen: snapshots.Seen | None, proof: _Proof) -> _Time | None:
     reached = seen.reached.items() if seen else ()
     return max((at for (_, p), at in reached if p is proof), default=None)
 
 
-def _cause(seen: seeing.Seen | None) -> str | None:
+def _cause(seen: snapshots.Seen | None) -> str | None:
     if seen is None:
         return None
     report = rules.Report(seen.read.ports, 0.0, seen.woken_by)
     return next((port.cause for port in explain.culprits(report)), None)
 
 
-def _lost(port: summary.Port) -> bool:
+def _lost(port: summary.PortTiming) -> bool:
     return port.state == rules.State.FAILED
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from keystoneauth1 import adapter
-from keystoneauth1 import exceptions as ks_exceptions
-from openstack import connection as sdk_connection
+import keystoneauth1.exceptions
 from openstack.config import cloud_region
+import openstack.connection
 
 from ironic_neutron_sync.neutron import failure
 from ironic_neutron_sync.neutron import paging
 from ironic_neutron_sync.neutron import redaction
-from ironic_neutron_sync.neutron import session as sessions
+from ironic_neutron_sync.neutron import session
 from ironic_neutron_sync.neutron import transport
 
 APP_NAME = 'ironic-neutron-sync'
@@ -37,7 +37,7 @@ class Client:
 
     def __init__(
         self,
-        connection: sdk_connection.Connection,
+        connection: openstack.connection.Connection,
         timeout: float,
         *,
         service: str = 'network',
@@ -102,7 +102,7 @@ class Client:
 
     def _connect(self) -> adapter.Adapter:
         theirs = self._connection.session
-        session = sessions.Session(
+        bounded = session.Session(
             auth=theirs.auth,
             session=transport.like(theirs.session, self._keep_alive),
             verify=theirs.verify,
@@ -110,19 +110,19 @@ class Client:
             timeout=self._timeout,
             app_name=APP_NAME,
         )
-        session.renew_token()
+        bounded.renew_token()
         config = dict(self._connection.config.config)
         # Once a connection is used, the SDK adds the version to this address,
         # where Neutron has no document for a second discovery.
         if url := config.get('network_endpoint_override'):
             root = url.rstrip('/').removesuffix('/v2.0')
             config['network_endpoint_override'] = root
-        region = cloud_region.CloudRegion(config=config, session=session)
-        connection = sdk_connection.Connection(config=region)
+        region = cloud_region.CloudRegion(config=config, session=bounded)
+        connection = openstack.connection.Connection(config=region)
         try:
             proxy: adapter.Adapter = getattr(connection, self._service)
-        except ks_exceptions.DiscoveryFailure as exc:
-            raise session.failed or exc from None
+        except keystoneauth1.exceptions.DiscoveryFailure as exc:
+            raise bounded.failed or exc from None
         return proxy
 
     def _failure(self, exc: Exception) -> RequestFailed:

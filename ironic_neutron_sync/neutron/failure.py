@@ -4,8 +4,8 @@ import datetime
 import json
 import re
 
-from keystoneauth1 import exceptions as ks_exceptions
-from openstack import exceptions as sdk_exceptions
+import keystoneauth1.exceptions
+import openstack.exceptions
 import requests
 
 from ironic_neutron_sync.model import explain
@@ -13,8 +13,8 @@ from ironic_neutron_sync.neutron import redaction
 
 #: What openstacksdk, keystoneauth and requests raise.
 LIBRARY_ERRORS = (
-    ks_exceptions.ClientException,
-    sdk_exceptions.SDKException,
+    keystoneauth1.exceptions.ClientException,
+    openstack.exceptions.SDKException,
     requests.RequestException,
 )
 
@@ -66,12 +66,12 @@ def failure_of(exc: BaseException) -> RequestFailed | None:
     cause = exc.__context__
     # Keystone's discovery quotes the error that it met.
     if (
-        isinstance(exc, ks_exceptions.DiscoveryFailure)
-        and isinstance(cause, ks_exceptions.ClientException)
+        isinstance(exc, keystoneauth1.exceptions.DiscoveryFailure)
+        and isinstance(cause, keystoneauth1.exceptions.ClientException)
         and str(cause) in str(exc)
     ):
         return failure_of(cause)
-    if isinstance(exc, sdk_exceptions.HttpException) and (
+    if isinstance(exc, openstack.exceptions.HttpException) and (
         exc.response is not None
     ):
         return refusal(exc.response)  # The SDK's text has the service's URL.
@@ -113,7 +113,7 @@ def _message(response: requests.Response) -> str | None:
 
 
 def _status(exc: Exception) -> int | None:
-    if isinstance(exc, ks_exceptions.HttpError):
+    if isinstance(exc, keystoneauth1.exceptions.HttpError):
         return exc.http_status
     if isinstance(exc, requests.HTTPError) and exc.response is not None:
         return exc.response.status_code
@@ -122,17 +122,20 @@ def _status(exc: Exception) -> int | None:
 
 def _unanswered(exc: BaseException | None) -> bool:
     match exc:
-        case ks_exceptions.SSLError() | requests.exceptions.SSLError():
+        case (
+            keystoneauth1.exceptions.SSLError()
+            | requests.exceptions.SSLError()
+        ):
             return bool(_TLS_CUT_OFF.search(str(exc)))
-        case ks_exceptions.UnknownConnectionError():
+        case keystoneauth1.exceptions.UnknownConnectionError():
             return _unanswered(exc.__context__)
-        case ks_exceptions.DiscoveryFailure():
+        case keystoneauth1.exceptions.DiscoveryFailure():
             # The cause is swallowed, and an outage is the likely one.
             return _NO_DISCOVERY in str(exc)
     return isinstance(
         exc,
-        ks_exceptions.ConnectionError
-        | sdk_exceptions.ServiceDiscoveryException
+        keystoneauth1.exceptions.ConnectionError
+        | openstack.exceptions.ServiceDiscoveryException
         | requests.ConnectionError
         | requests.Timeout
         | requests.exceptions.ChunkedEncodingError,

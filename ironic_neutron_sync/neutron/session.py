@@ -3,9 +3,9 @@
 import logging
 from typing import Any
 
-from keystoneauth1 import exceptions as ks_exceptions
 from keystoneauth1 import identity
-from keystoneauth1 import session as ks_session
+import keystoneauth1.exceptions
+import keystoneauth1.session
 import requests
 
 from ironic_neutron_sync.neutron import failure
@@ -16,14 +16,14 @@ LOG = logging.getLogger(__name__)
 LOG.addFilter(redaction.of_log_record)
 
 
-class Session(ks_session.Session):
+class Session(keystoneauth1.session.Session):
     #: The latest failure, for version discovery, which reports none.
     failed: failure.RequestFailed | None = None
 
     def request(self, *args: Any, **kwargs: Any) -> requests.Response:
         try:
             return super().request(*args, **{**kwargs, 'logger': LOG})
-        except ks_exceptions.ClientException as exc:
+        except keystoneauth1.exceptions.ClientException as exc:
             self.failed = failure.failure_of(exc)
             raise
 

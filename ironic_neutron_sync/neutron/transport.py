@@ -17,14 +17,17 @@ import socket
 import time
 from typing import Any
 
-from keystoneauth1 import session as ks_session
+import keystoneauth1.session
 import requests
 
 #: Seconds for which a kept connection may idle: longer than the default poll
 #: interval, and shorter than any balancer's memory.
 KEPT_FOR = 2.0
 
-_PLAIN = (requests.adapters.HTTPAdapter, ks_session.TCPKeepAliveAdapter)
+_PLAIN = (
+    requests.adapters.HTTPAdapter,
+    keystoneauth1.session.TCPKeepAliveAdapter,
+)
 
 
 def like(theirs: requests.Session, keep_alive: bool) -> requests.Session:
@@ -44,7 +47,7 @@ def like(theirs: requests.Session, keep_alive: bool) -> requests.Session:
     return ours
 
 
-class _Connection(ks_session.TCPKeepAliveAdapter):
+class _Connection(keystoneauth1.session.TCPKeepAliveAdapter):
     """Used by one request at a time, so its pool has one connection."""
 
     idle_since = 0.0

@@ -42,10 +42,10 @@ _NAMES = {
     (6, 'tag:!ipxe6,59'): 'bootfile_name_alt',
 }
 
-_ABSENT = proofs.Finding(
+_ABSENT = proofs.ProofResult(
     rules.State.SKIPPED, "OVN's northbound database does not have the port"
 )
-_NO_GATEWAY = proofs.Finding(
+_NO_GATEWAY = proofs.ProofResult(
     rules.State.FAILED,
     'OVN has no gateway chassis to answer its DHCP requests. Check that a '
     'chassis has enable-chassis-as-gw in ovn-cms-options and the '
@@ -64,7 +64,7 @@ class Barrier:
         self._rounds = 0
         self._target: int | None = None
         self._epoch = 0
-        self._suspicion: tuple[proofs.Finding, float] | None = None
+        self._suspicion: tuple[proofs.ProofResult, float] | None = None
 
     @property
     def target(self) -> int | None:
@@ -77,7 +77,7 @@ class Barrier:
 
     def advance(
         self, port_id: str, seen: view.View, now: float
-    ) -> proofs.Finding:
+    ) -> proofs.ProofResult:
         port, chassis = seen.ports.get(port_id), seen.bindings.get(port_id)
         obstacle = self._obstacle(port_id, seen)
         subject = port and chassis and (chassis.uuid, port)
@@ -93,7 +93,7 @@ class Barrier:
 
     def _obstacle(
         self, port_id: str, seen: view.View
-    ) -> proofs.Finding | None:
+    ) -> proofs.ProofResult | None:
         if (port := seen.ports.get(port_id)) is None:
             return _ABSENT
         if not port.dhcp:
@@ -115,7 +115,7 @@ class Barrier:
             return _pending('no OVN gateway chassis has claimed it')
         return None
 
-    def _wrong_options(self, port: view.Port) -> list[str]:
+    def _wrong_options(self, port: view.LogicalPort) -> list[str]:
         return sorted(
             {
                 name
@@ -126,8 +126,8 @@ class Barrier:
         )
 
     def _if_lasting(
-        self, finding: proofs.Finding, now: float
-    ) -> proofs.Finding:
+        self, finding: proofs.ProofResult, now: float
+    ) -> proofs.ProofResult:
         if self._suspicion is None or self._suspicion[0] != finding:
             self._suspicion = finding, now
         lasted = now - self._suspicion[1] >= GRACE
@@ -135,13 +135,13 @@ class Barrier:
 
     def _run_rounds(
         self, chassis: view.Chassis, counters: view.Counters
-    ) -> proofs.Finding:
+    ) -> proofs.ProofResult:
         if counters.epoch != self._epoch:
             self._epoch, self._target = counters.epoch, None
         if self._target and self._target <= chassis.nb_cfg <= counters.nb_cfg:
             self._rounds, self._target = self._rounds + 1, None
         if self._rounds == ROUNDS:
-            return proofs.Finding(rules.State.READY)
+            return proofs.ProofResult(rules.State.READY)
         self._target = self._target or counters.nb_cfg + 1
         awaited = _awaited(self._target, chassis, counters)
         return _pending(f'{awaited} (round {self._rounds + 1} of {ROUNDS})')
@@ -168,7 +168,7 @@ def _awaited(
     )
 
 
-def _not_external(port: view.Port) -> proofs.Finding:
+def _not_external(port: view.LogicalPort) -> proofs.ProofResult:
     # A VIF is "normal" until Ironic binds it, and stays so in OVN if Neutron
     # then fails to write there.
     if not port.type and port.vnic_type in (None, 'normal'):
@@ -176,9 +176,9 @@ def _not_external(port: view.Port) -> proofs.Finding:
     return _skipped('no OVN gateway serves a port of its kind')
 
 
-def _pending(text: str) -> proofs.Finding:
-    return proofs.Finding(rules.State.PENDING, text)
+def _pending(text: str) -> proofs.ProofResult:
+    return proofs.ProofResult(rules.State.PENDING, text)
 
 
-def _skipped(text: str) -> proofs.Finding:
-    return proofs.Finding(rules.State.SKIPPED, text)
+def _skipped(text: str) -> proofs.ProofResult:
+    return proofs.ProofResult(rules.State.SKIPPED, text)

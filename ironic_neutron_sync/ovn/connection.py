@@ -23,7 +23,7 @@ from ovs import jsonrpc
 TIMEOUT = 2.0
 
 
-class Refused(OSError):
+class RequestRefused(OSError):
     """The server answered, but not with what was asked for."""
 
 
@@ -83,7 +83,7 @@ class Connection:
                 self._send(pong, deadline)
             elif message.id == request.id:
                 if message.error is not None:
-                    raise Refused(describe(message.error))
+                    raise RequestRefused(describe(message.error))
                 return message.result
 
     def _send(self, message: jsonrpc.Message, deadline: float) -> None:
@@ -98,14 +98,14 @@ class Connection:
             self._received += self._decoder.decode(data)
         message = jsonrpc.Message.from_json(value)
         if isinstance(message, str):
-            raise Refused('the answer is not OVSDB')
+            raise RequestRefused('the answer is not OVSDB')
         return message
 
     def _take(self) -> Any:
         """The first message, if it is whole. Nothing else marks its end."""
         text = self._received.lstrip()
         if text and not text.startswith('{'):
-            raise Refused('the answer is not OVSDB')
+            raise RequestRefused('the answer is not OVSDB')
         try:
             value, end = json.JSONDecoder().raw_decode(text)
         except json.JSONDecodeError:

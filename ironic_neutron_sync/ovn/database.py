@@ -13,7 +13,7 @@ Row = dict[str, Any]
 Operation = dict[str, Any]
 
 
-class Unavailable(Exception):
+class DatabaseUnavailable(Exception):
     """The text is a clause that names the database and the cause."""
 
 
@@ -88,13 +88,15 @@ class Database:
             '_Server', [select('Database', *columns, name=self._schema)]
         )
         if not rows:
-            raise connection.Refused(f'it does not serve {self._schema}')
+            raise connection.RequestRefused(
+                f'it does not serve {self._schema}'
+            )
         if rows[0]['model'] == 'relay':
-            raise connection.Refused('it is a relay, not a member')
+            raise connection.RequestRefused('it is a relay, not a member')
         if not rows[0]['connected']:
-            raise connection.Refused('it is cut off from its cluster')
+            raise connection.RequestRefused('it is cut off from its cluster')
         if not rows[0]['leader']:
-            raise connection.Refused('it is not the leader')
+            raise connection.RequestRefused('it is not the leader')
 
     def _transact(
         self, schema: str, operations: Sequence[Operation]
@@ -103,7 +105,7 @@ class Database:
         results = self._connection.call('transact', [schema, *operations])
         for result in results:
             if result and 'error' in result:
-                raise connection.Refused(connection.describe(result))
+                raise connection.RequestRefused(connection.describe(result))
         return [result.get('rows', []) for result in results]
 
     def _give_up(self, error: OSError) -> str:
@@ -113,9 +115,13 @@ class Database:
         self._members.append(member)
         return f'{member}: {explain.plain(connection.reason(error), 300)}'
 
-    def _unavailable(self, verb: str, causes: list[str]) -> Unavailable:
+    def _unavailable(
+        self, verb: str, causes: list[str]
+    ) -> DatabaseUnavailable:
         listed = '; '.join(sorted(causes))
-        return Unavailable(f'{self.title} could not be {verb} ({listed})')
+        return DatabaseUnavailable(
+            f'{self.title} could not be {verb} ({listed})'
+        )
 
 
 def northbound(settings: conf.Ovn) -> Database:

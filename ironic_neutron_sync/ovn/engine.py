@@ -20,10 +20,10 @@ _BACK_OFF = 1.5
 #: What took longer to read is too old to open a gate.
 LONGEST_READ = 1.0
 
-Findings = Mapping[str, proofs.Finding]
+Findings = Mapping[str, proofs.ProofResult]
 
 
-class Watch:
+class ProofRequest:
     def __init__(
         self,
         port_ids: Sequence[str],
@@ -34,7 +34,7 @@ class Watch:
         self.on_read = on_read
 
 
-class Engine:
+class ProofEngine:
     def __init__(self, agent_down_time: float) -> None:
         #: Why the last request for an increment failed, if it did.
         self.refusal = ''
@@ -46,7 +46,7 @@ class Engine:
         self._nb_cfg: int | None = None
 
     def judge(
-        self, watch: Watch, seen: view.View, began: float, now: float
+        self, watch: ProofRequest, seen: view.View, began: float, now: float
     ) -> Findings:
         findings = {}
         for port, each in watch.barriers.items():
@@ -60,7 +60,7 @@ class Engine:
             elif self.refusal and _needs_increment(each, seen):
                 finding = _unknown(self.refusal)
             elif self._is_delayed(each, seen):
-                finding = proofs.Finding(rules.State.PENDING, self.delay)
+                finding = proofs.ProofResult(rules.State.PENDING, self.delay)
             findings[port] = finding
         return findings
 
@@ -71,14 +71,14 @@ class Engine:
     def readable(self) -> None:
         self._slowest = SLOWEST
 
-    def unreadable(self, watch: Watch, cause: str) -> Findings:
+    def unreadable(self, watch: ProofRequest, cause: str) -> Findings:
         self._slowest = SLOWEST_RETRY
         for each in watch.barriers.values():
             each.interrupt()
         return dict.fromkeys(watch.barriers, _unknown(cause))
 
     def wants_increment(
-        self, watches: Collection[Watch], seen: view.View, now: float
+        self, watches: Collection[ProofRequest], seen: view.View, now: float
     ) -> bool:
         """Whether one is due. If so, ``may_increment`` has the last word."""
         self._guard.observe(seen.counters, now)
@@ -135,5 +135,5 @@ def _needs_increment(each: barrier.Barrier, seen: view.View) -> bool:
     return bool(each.target and each.target > seen.counters.nb_cfg)
 
 
-def _unknown(text: str) -> proofs.Finding:
-    return proofs.Finding(rules.State.PENDING, text, unknown=True)
+def _unknown(text: str) -> proofs.ProofResult:
+    return proofs.ProofResult(rules.State.PENDING, text, unknown=True)

@@ -34,17 +34,17 @@ class Prover:
         on_error: Callable[[str], object] | None = None,
     ) -> None:
         """Raise BadSetting for an address that can never work."""
-        self._read_only = settings.barrier == conf.Barrier.READ_ONLY
+        self._read_only = settings.barrier == conf.BarrierUse.READ_ONLY
         self._list_agents = list_agents
         self._on_error = on_error
         self._logged = ''
         self._reader = reader.Reader(settings)
-        self._engine = engine.Engine(settings.agent_down_time)
+        self._engine = engine.ProofEngine(settings.agent_down_time)
         self._listing = threading.Lock()
         self._news = threading.Event()
         # The lock guards the two attributes below it.
         self._lock = threading.Lock()
-        self._watches: set[engine.Watch] = set()
+        self._watches: set[engine.ProofRequest] = set()
         self._running = False
 
     def watch(
@@ -59,7 +59,7 @@ class Prover:
         prover's thread, so it must not block. A call that was about to be
         made can still follow the cancellation.
         """
-        watch = engine.Watch(port_ids, options, on_read)
+        watch = engine.ProofRequest(port_ids, options, on_read)
         with self._lock:
             if not self._running:
                 _start(self._run, 'neutron-sync-ovn')
@@ -68,7 +68,7 @@ class Prover:
         self._news.set()
         return functools.partial(self._cancel, watch)
 
-    def _cancel(self, watch: engine.Watch) -> None:
+    def _cancel(self, watch: engine.ProofRequest) -> None:
         with self._lock:
             self._watches.discard(watch)
 
@@ -83,7 +83,7 @@ class Prover:
             if self._news.wait(pause - engine.QUICKEST):
                 self._engine.hurry()
 
-    def _current(self) -> list[engine.Watch]:
+    def _current(self) -> list[engine.ProofRequest]:
         with self._lock:
             self._news.clear()
             if not self._watches:
@@ -93,11 +93,11 @@ class Prover:
                 self._running = False
             return list(self._watches)
 
-    def _attempt(self, watches: list[engine.Watch]) -> str:
+    def _attempt(self, watches: list[engine.ProofRequest]) -> str:
         """Return why the step failed, if it did."""
         try:
             self._step(watches)
-        except database.Unavailable as exc:
+        except database.DatabaseUnavailable as exc:
             return str(exc)
         except Exception as exc:
             # Every wait depends on this thread, so it must go on.
@@ -106,7 +106,7 @@ class Prover:
             return f"OVN's answer was not understood ({exc!r})"
         return ''
 
-    def _step(self, watches: list[engine.Watch]) -> None:
+    def _step(self, watches: list[engine.ProofRequest]) -> None:
         began = time.monotonic()
         seen = self._reader.read({p for w in watches for p in w.barriers})
         self._engine.readable()
@@ -131,7 +131,7 @@ class Prover:
     def _increment(self, seen: int) -> None:
         try:
             self._reader.increment(seen)
-        except database.Unavailable as exc:
+        except database.DatabaseUnavailable as exc:
             self._engine.refusal = str(exc)
         else:
             self._engine.refusal = ''
@@ -160,7 +160,9 @@ class Prover:
             time.sleep(LISTING_INTERVAL)
             self._listing.release()
 
-    def _report_failure(self, watches: list[engine.Watch], cause: str) -> None:
+    def _report_failure(
+        self, watches: list[engine.ProofRequest], cause: str
+    ) -> None:
         self._record_error(cause)
         for watch in watches:
             self._report(watch, self._engine.unreadable(watch, cause))
@@ -179,7 +181,9 @@ class Prover:
         except Exception:
             LOG.exception('A failure to reach OVN could not be reported')
 
-    def _report(self, watch: engine.Watch, findings: engine.Findings) -> None:
+    def _report(
+        self, watch: engine.ProofRequest, findings: engine.Findings
+    ) -> None:
         with self._lock:
             if watch not in self._watches:
                 return

@@ -27,7 +27,7 @@ Rows = dict[str, database.Row]
 
 
 class Reader:
-    """For one thread. Each method raises database.Unavailable."""
+    """For one thread. Each method raises database.DatabaseUnavailable."""
 
     def __init__(self, settings: conf.Ovn) -> None:
         self.north = database.northbound(settings)
@@ -99,7 +99,7 @@ class Reader:
             [database.select('NB_Global', 'nb_cfg', 'sb_cfg')]
         )
         if not rows:
-            raise database.Unavailable(
+            raise database.DatabaseUnavailable(
                 f'{self.north.title} is empty ({self.north.member})'
             )
         return view.Counters(**rows[0], epoch=self.north.epoch)
@@ -123,7 +123,9 @@ class Reader:
         }
         return {port: chassis.get(uuid) for port, uuid in claims.items()}
 
-    def _read_ports(self, port_ids: Collection[str]) -> dict[str, view.Port]:
+    def _read_ports(
+        self, port_ids: Collection[str]
+    ) -> dict[str, view.LogicalPort]:
         rows = self._ports.find(port_ids)
 
         def linked(*columns: str) -> list[str | None]:
@@ -194,12 +196,12 @@ def _fetch(
 
 def _port(
     row: database.Row, dhcp: Rows, groups: Rows, labels: Rows
-) -> view.Port:
+) -> view.LogicalPort:
     def follow(column: str, rows: Rows) -> database.Row:
         return rows.get(_link(row, column) or '', {})
 
     members = follow(_GROUP, groups).get('ha_chassis')
-    return view.Port(
+    return view.LogicalPort(
         type=row['type'],
         vnic_type=_map(follow('_uuid', labels), 'external_ids').get(
             'neutron:vnic_type'

@@ -5,7 +5,7 @@ import dataclasses
 
 
 @dataclasses.dataclass(frozen=True)
-class Port:
+class LogicalPort:
     """A logical switch port, from the northbound database."""
 
     type: str
@@ -56,5 +56,5 @@ class View:
 
     #: For each port in the southbound database, the chassis that claims it.
     bindings: Mapping[str, Chassis | None]
-    ports: Mapping[str, Port]
+    ports: Mapping[str, LogicalPort]
     counters: Counters

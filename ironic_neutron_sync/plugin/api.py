@@ -7,12 +7,11 @@ import math
 
 from ironic.common import exception
 
-from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.events import receiver  # noqa: F401 (registers)
@@ -47,7 +46,7 @@ def wait_for_ports(
         the wait failed, or if there are no ports.
     :raises NetworkError: Ironic's, if the wait failed.
     """
-    conductor = conductors.current()
+    conductor = process.current()
     hold = _hold(conductor, task, ports, timeout)
     return _in_place(conductor, task, hold) if hold else None
 
@@ -66,7 +65,7 @@ def park_until_ready(
     :param timeout: seconds; by default the node's.
     :raises NetworkError: Ironic's, if the wait failed before it could park.
     """
-    conductor = conductors.current()
+    conductor = process.current()
     if (hold := _hold(conductor, task, resources, timeout)) is None:
         return None
     operation = operations.ALL[operations.CustomStep.name]
@@ -83,7 +82,7 @@ def park_until_ready(
 
 
 def _hold(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     ports: Iterable[rules.Expectation | str] | None,
     timeout: float | None,
@@ -97,7 +96,7 @@ def _hold(
         )
     except ValueError as exc:
         raise exception.InvalidParameterValue(str(exc)) from None
-    if not wanted or settings.mode is conf.Mode.OFF:
+    if not wanted or settings.mode is holds.Mode.OFF:
         return None
     phase = needs.Phase.REQUESTED
     hold = holding.new(
@@ -114,7 +113,7 @@ def _hold(
 
 
 def _in_place(
-    conductor: conductors.Conductor, task: protocols.Task, hold: holds.Hold
+    conductor: process.Conductor, task: protocols.Task, hold: holds.Hold
 ) -> rules.Report | None:
     # It is not saved: the caller may have a shared lock, or a Hold of its own.
     result = in_place.wait(conductor, task, conductor.observe(hold))

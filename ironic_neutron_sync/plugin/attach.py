@@ -11,22 +11,20 @@ from ironic.common import states
 from oslo_config import cfg
 from oslo_log import log
 
-from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import tenant_text
-from ironic_neutron_sync.model import tries
 from ironic_neutron_sync.neutron import client
-from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import tenant_view
 from ironic_neutron_sync.plugin.binding import clearing
-from ironic_neutron_sync.plugin.binding import door as doors
-from ironic_neutron_sync.plugin.binding import patience
+from ironic_neutron_sync.plugin.binding import doors
 from ironic_neutron_sync.plugin.binding import removal
+from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.binding import vifs
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
@@ -67,7 +65,7 @@ def refuse_while_parked(
 
 
 def attach(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     vif_info: dict[str, Any],
     stock: Stock,
@@ -77,7 +75,7 @@ def attach(
 
 
 def _attach(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     vif_info: dict[str, Any],
     stock: Stock,
@@ -86,7 +84,7 @@ def _attach(
     door = doors.Door(conductor, task, needs.Phase.TENANT)
     if (
         node.provision_state != states.ACTIVE
-        or conductor.settings_for(node).mode is conf.Mode.OFF
+        or conductor.settings_for(node).mode is holds.Mode.OFF
     ):
         door.stock(lambda: stock.attach(task, vif_info))
         return
@@ -97,14 +95,14 @@ def _attach(
         raise _refusal(node, str(exc)) from None
     began = conductor.clock.now()
     tried = _bind(door, vif_info, stock)
-    timeout = max(0, allowed - door.patience.spent)
+    timeout = max(0, allowed - door.retrier.spent)
     result = _wait(conductor, task, vif, tried, began, timeout)
     if isinstance(result, outcome.Failure):
         raise _undo(conductor, task, vif, stock, result)
 
 
 def _refusal(
-    node: protocols.Node, text: str, short: str = tenant_text.NOT_SET_UP
+    node: protocols.IronicNode, text: str, short: str = tenant_text.NOT_SET_UP
 ) -> Exception:
     """HTTP 400: after any other error Nova keeps the dead interface."""
     return tenant_view.error(
@@ -114,10 +112,10 @@ def _refusal(
 
 def _bind(
     door: doors.Door, vif_info: dict[str, Any], stock: Stock
-) -> tries.Tries:
+) -> needs.Tries:
     """Ironic records the VIF and then binds it; the Hold can redo the bind."""
     task, clock = door.task, door.conductor.clock
-    vif, done = vif_info['id'], tries.Tries()
+    vif, done = vif_info['id'], needs.Tries()
     attached_before = vif in vifs.attached(task)
     try:
         door.stock(lambda: stock.attach(task, vif_info))
@@ -131,7 +129,7 @@ def _bind(
                 f'VIF {explain.plain(vif)} was not attached, as a request to '
                 f'Neutron failed: {failure}',
             ) from None
-        return patience.after_failure(done, exc, clock.now())
+        return retries.after_failure(done, exc, clock.now())
     _reload(task)
     return done.accepted(clock.now())
 
@@ -143,10 +141,10 @@ def _reload(task: protocols.Task) -> None:
 
 
 def _wait(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     vif: str,
-    tried: tries.Tries,
+    tried: needs.Tries,
     began: datetime.datetime,
     timeout: float,
 ) -> outcome.Outcome:
@@ -169,7 +167,7 @@ def _wait(
 
 
 def _undo(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     vif: str,
     stock: Stock,
@@ -208,7 +206,7 @@ def _undo(
 
 
 def _kept(
-    node: protocols.Node, failure: outcome.Failure, reason: str
+    node: protocols.IronicNode, failure: outcome.Failure, reason: str
 ) -> Exception:
     """HTTP 500, as from stock. After a 400 Nova would unbind the port."""
     return tenant_view.error(

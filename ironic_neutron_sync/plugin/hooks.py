@@ -14,19 +14,19 @@ from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.plugin import attach
-from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin import tenant_view
 from ironic_neutron_sync.plugin.binding import boot_ports
 from ironic_neutron_sync.plugin.binding import clearing
 from ironic_neutron_sync.plugin.binding import dhcp
-from ironic_neutron_sync.plugin.binding import door as doors
+from ironic_neutron_sync.plugin.binding import doors
 from ironic_neutron_sync.plugin.binding import leftovers
 from ironic_neutron_sync.plugin.binding import occupancy
-from ironic_neutron_sync.plugin.binding import patience as patiences
 from ironic_neutron_sync.plugin.binding import removal
+from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.binding import vifs
 from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
@@ -61,7 +61,7 @@ class SyncNetwork(base.NetworkInterface):
     def __init__(self) -> None:
         super().__init__()
         seams.verify()
-        conductors.current()  # A bad option stops the start-up.
+        process.current()  # A bad option stops the start-up.
         patches.support_wherever(self.parent, type(self))
         patches.collect_network_deploy_steps(holds.gate_of)
         patches.make_port_updates_divertible()
@@ -76,7 +76,7 @@ class SyncNetwork(base.NetworkInterface):
 
     @tenant_view.guarded
     def validate(self, task: _Task) -> None:
-        conductors.current().settings_for(task.node)
+        process.current().settings_for(task.node)
         occupancy.mark(task)  # Each deploy's preparation validates.
         _patiently('Validating the networks', super().validate, task)
 
@@ -96,7 +96,7 @@ class SyncNetwork(base.NetworkInterface):
         # Ironic collects this once for each enabled interface.
         enabled = cfg.CONF.enabled_network_interfaces
         if self.name == next(n for n in enabled if n in conf.INTERFACES):
-            adoption.adopt(conductors.current(), manager, context)
+            adoption.adopt(process.current(), manager, context)
 
     def get_deploy_steps(self, task: _Task) -> list[dict[str, Any]]:
         """Both gates, whatever the mode.
@@ -115,14 +115,14 @@ class SyncNetwork(base.NetworkInterface):
     def wait_for_provisioning_ports(self, task: _Task) -> str | None:
         """Hold the deploy until the provisioning ports are ACTIVE."""
         return threshold.gate(
-            conductors.current(), task, needs.Phase.PROVISIONING
+            process.current(), task, needs.Phase.PROVISIONING
         )
 
     @base.deploy_step(priority=_AFTER_SWITCH)  # type: ignore[untyped-decorator]
     @tenant_view.guarded
     def wait_for_tenant_ports(self, task: _Task) -> str | None:
         """Hold the deploy until the tenant's ports are ACTIVE."""
-        return threshold.gate(conductors.current(), task, needs.Phase.TENANT)
+        return threshold.gate(process.current(), task, needs.Phase.TENANT)
 
     def remove_cleaning_network(self, task: _Task) -> None:
         self._remove_ports(task, needs.Phase.CLEANING)
@@ -147,7 +147,7 @@ class SyncNetwork(base.NetworkInterface):
     def vif_attach(self, task: _Task, vif_info: dict[str, Any]) -> None:
         attach.refuse_while_parked(task, attaching=vif_info['id'])
         stock = attach.Stock(super().vif_attach, super().vif_detach)
-        attach.attach(conductors.current(), task, vif_info, stock)
+        attach.attach(process.current(), task, vif_info, stock)
 
     @tenant_view.guarded
     def vif_detach(self, task: _Task, vif_id: str) -> None:
@@ -156,12 +156,14 @@ class SyncNetwork(base.NetworkInterface):
         door.stock(lambda: stock(task, vif_id), tear_down=True)
         leftovers.check(door.conductor, task, [vif_id])
 
-    def port_changed(self, task: _Task, port_obj: protocols.Port) -> None:
+    def port_changed(
+        self, task: _Task, port_obj: protocols.IronicPort
+    ) -> None:
         door, stock = _door(task, needs.Phase.TENANT), super().port_changed
         door.stock(lambda: stock(task, port_obj))
 
     def portgroup_changed(
-        self, task: _Task, portgroup_obj: protocols.Nic
+        self, task: _Task, portgroup_obj: protocols.IronicNic
     ) -> None:
         door, stock = (
             _door(task, needs.Phase.TENANT),
@@ -185,7 +187,7 @@ class SyncNetwork(base.NetworkInterface):
         door = _door(task, phase)
         conductor, node = door.conductor, door.facts.node
         waited_for = (
-            conductor.settings_for(task.node).mode is not conf.Mode.OFF
+            conductor.settings_for(task.node).mode is not holds.Mode.OFF
         )
         if not waited_for and task.node.network_interface == 'neutron':
             # Only its deploy's gates keep it from stock's interface, and wait.
@@ -236,16 +238,16 @@ class SyncNetwork(base.NetworkInterface):
     def _network(self, door: doors.Door) -> str:
         lookup = getattr(self, f'get_{door.phase}_network_uuid')
         what = f'Looking the {door.phase} network up'
-        return str(door.patience.call(what, lambda: lookup(door.task)))
+        return str(door.retrier.call(what, lambda: lookup(door.task)))
 
 
 def _door(task: _Task, phase: needs.Phase) -> doors.Door:
-    return doors.Door(conductors.current(), task, phase)
+    return doors.Door(process.current(), task, phase)
 
 
 def _patiently(what: str, stock: Callable[[_Task], _T], task: _Task) -> _T:
-    patience = patiences.Patience(conductors.current(), task)
-    return patience.call(what, lambda: stock(task))
+    retrier = retries.Retrier(process.current(), task)
+    return retrier.call(what, lambda: stock(task))
 
 
 def _review_dhcp(
@@ -253,12 +255,12 @@ def _review_dhcp(
 ) -> patches.DhcpReview | None:
     if not isinstance(task.driver.network, SyncNetwork):
         return None
-    return boot_options.review(conductors.current(), task, options)
+    return boot_options.review(process.current(), task, options)
 
 
 def _withhold_power(task: _Task, verb: str, caller: types.CodeType) -> bool:
-    return threshold.withhold_power(conductors.current(), task, verb, caller)
+    return threshold.withhold_power(process.current(), task, verb, caller)
 
 
 def _powered_on(task: _Task) -> None:
-    timing.powered_on(conductors.current(), task)
+    timing.powered_on(process.current(), task)

@@ -17,7 +17,7 @@ from ironic_neutron_sync.plugin.compat import seams
 from ironic_neutron_sync.plugin.events import delivery
 
 if TYPE_CHECKING:  # Python 3.10 has no such module.
-    from wsgiref import types as wsgi
+    import wsgiref.types
 
 #: Ports after this many in one request are left to polling.
 MAX_IDS = 1000
@@ -29,13 +29,15 @@ _LONGEST_UUID = 47  # With "urn:uuid:" and braces.
 
 
 class EventsMiddleware:
-    def __init__(self, app: wsgi.WSGIApplication) -> None:
+    def __init__(self, app: wsgiref.types.WSGIApplication) -> None:
         seams.verify()
         self._app = app
         self._offer: Callable[[list[str]], None] = delivery.Broadcaster().offer
 
     def __call__(
-        self, environ: wsgi.WSGIEnvironment, start_response: wsgi.StartResponse
+        self,
+        environ: wsgiref.types.WSGIEnvironment,
+        start_response: wsgiref.types.StartResponse,
     ) -> Iterable[bytes]:
         posting = environ.get('REQUEST_METHOD') == 'POST'
         if not posting or not _PATH.fullmatch(environ.get('PATH_INFO', '')):
@@ -77,7 +79,7 @@ class _Answer:
 class _Copier:
     """A WSGI input stream that keeps the start of what is read from it."""
 
-    def __init__(self, stream: wsgi.InputStream) -> None:
+    def __init__(self, stream: wsgiref.types.InputStream) -> None:
         self._stream = stream
         self.copy = bytearray()
 

@@ -7,8 +7,8 @@ from ironic.drivers.modules.network import neutron
 from oslo_config import cfg
 
 from ironic_neutron_sync.model import needs
-from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import hooks
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.holds import threshold
@@ -101,8 +101,8 @@ class FlatSyncNetwork(hooks.SyncNetwork, flat.FlatNetwork):
         self._unbind_vifs(task, super().remove_servicing_network)
 
 
-def _twin(node: protocols.Node) -> hooks.SyncNetwork | None:
-    name = twins.choose(conductors.current(), node)
+def _twin(node: protocols.IronicNode) -> hooks.SyncNetwork | None:
+    name = twins.choose(process.current(), node)
     return _instance(name) if name else None
 
 

@@ -17,7 +17,7 @@ from ironic_neutron_sync.plugin.compat import seams
 
 
 def describe(
-    task: protocols.Task, only: Iterable[protocols.Port] | None = None
+    task: protocols.Task, only: Iterable[protocols.IronicPort] | None = None
 ) -> needs.Node:
     """The node with all its ports and portgroups, or with ``only`` some."""
     node = task.node
@@ -53,19 +53,19 @@ def claims(node_uuid: str, wanted: Sequence[links.Link]) -> list[policy.Claim]:
     ]
 
 
-def vif_of(nic: protocols.Nic) -> str | None:
+def vif_of(nic: protocols.IronicNic) -> str | None:
     """The tenant's Neutron port on a NIC."""
     vif: str | None = nic.internal_info.get(needs.Phase.TENANT.vif_key)
     return vif
 
 
 def members(
-    task: protocols.Task, group: protocols.Nic
-) -> list[protocols.Port]:
+    task: protocols.Task, group: protocols.IronicNic
+) -> list[protocols.IronicPort]:
     return [port for port in task.ports if port.portgroup_id == group.id]
 
 
-def smart_nic_host(port: protocols.Port) -> str | None:
+def smart_nic_host(port: protocols.IronicPort) -> str | None:
     """The host that Ironic binds a smart NIC's Neutron port to."""
     if not neutron.is_smartnic_port(port):
         return None
@@ -73,7 +73,7 @@ def smart_nic_host(port: protocols.Port) -> str | None:
     return host
 
 
-def given_boot_ports(task: protocols.Task) -> list[protocols.Port]:
+def given_boot_ports(task: protocols.Task) -> list[protocols.IronicPort]:
     """The NICs that stock Ironic creates and deletes boot ports for."""
     every = cfg.CONF.neutron.add_all_ports or needs_no_pxe_flag(task)
     return [nic for nic in task.ports if every or nic.pxe_enabled]
@@ -89,16 +89,18 @@ def boots_by_pxe(task: protocols.Task) -> bool:
     return 'pxe_boot' in task.driver.boot.capabilities
 
 
-def label(nic: protocols.Nic, ports: Iterable[protocols.Port]) -> str:
+def label(
+    nic: protocols.IronicNic, ports: Iterable[protocols.IronicPort]
+) -> str:
     """What an operator needs to find a NIC's cables."""
     return explain.cabling(nic.address, _links(ports))
 
 
-def _links(ports: Iterable[protocols.Port]) -> list[protocols.Json]:
+def _links(ports: Iterable[protocols.IronicPort]) -> list[protocols.Json]:
     return [port.local_link_connection or {} for port in ports]
 
 
-def _port(port: protocols.Port) -> needs.Nic:
+def _port(port: protocols.IronicPort) -> needs.Nic:
     return needs.Nic(
         uuid=port.uuid,
         mac=port.address,
@@ -111,7 +113,7 @@ def _port(port: protocols.Port) -> needs.Nic:
     )
 
 
-def _portgroup(task: protocols.Task, group: protocols.Nic) -> needs.Nic:
+def _portgroup(task: protocols.Task, group: protocols.IronicNic) -> needs.Nic:
     ports = members(task, group)
     return needs.Nic(
         uuid=group.uuid,

@@ -5,7 +5,7 @@ import functools
 import logging
 from typing import Any
 
-from ironic.conductor import utils as conductor_utils
+from ironic.conductor import utils
 from oslo_log import log
 
 from ironic_neutron_sync import releases
@@ -45,7 +45,7 @@ class EventHint:
 
 
 def note(
-    node: protocols.Node, text: str, level: int = logging.WARNING
+    node: protocols.IronicNode, text: str, level: int = logging.WARNING
 ) -> None:
     """One log line and one entry in node history."""
     # It may quote one of Ironic's errors, with the SDK's URL in it.
@@ -54,12 +54,12 @@ def note(
         level, 'Node %(node)s: %(text)s', {'node': node.uuid, 'text': text}
     )
     # error=True would set last_error, which turns fast track off mid-deploy.
-    conductor_utils.node_history_record(
+    utils.node_history_record(
         node, event=text, event_type=_EVENT_TYPE, error=False
     )
 
 
-def failure(node: protocols.Node, text: str) -> None:
+def failure(node: protocols.IronicNode, text: str) -> None:
     """One log line; Ironic puts the error that is raised into history."""
     text = explain.plain(redaction.redact(text), _LONGEST)
     LOG.error('Node %(node)s: %(text)s', {'node': node.uuid, 'text': text})
@@ -69,7 +69,7 @@ def wait_ended(phase: str, report: rules.Report) -> None:
     _time(f'wait_time.{phase}', report.elapsed)
 
 
-def hold_ended(node: protocols.Node, found: summary.Summary) -> None:
+def hold_ended(node: protocols.IronicNode, found: summary.Summary) -> None:
     _record(node, found)
     _metrics().send_counter(_name(f'outcome.{found.outcome}'), 1)
     _time(f'hold_time.{found.phase}', found.total)
@@ -84,7 +84,7 @@ def proofs_held(found: summary.Summary) -> None:
         _time(f'proof_time.{proof}', seconds)
 
 
-def powered_on(node: protocols.Node, found: summary.PowerOn) -> None:
+def powered_on(node: protocols.IronicNode, found: summary.PowerOn) -> None:
     _record(node, found)
     _time(f'power_on_time.{found.phase}', found.seconds)
 
@@ -121,13 +121,13 @@ def waits_in_progress(count: int) -> None:
 
 
 def _record(
-    node: protocols.Node, entry: summary.Summary | summary.PowerOn
+    node: protocols.IronicNode, entry: summary.Summary | summary.PowerOn
 ) -> None:
     text = summary.sentence(entry)
     LOG.info('Node %(node)s: %(text)s', {'node': node.uuid, 'text': text})
-    conductor_utils.node_history_record(
+    utils.node_history_record(
         node,
-        event=summary.event(entry),
+        event=summary.event(entry),  # type: ignore[arg-type]
         event_type=summary.EVENT_TYPE,
         error=False,
     )

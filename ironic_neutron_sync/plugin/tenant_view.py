@@ -29,7 +29,7 @@ _WORDED = 'worded_for_its_reader'
 _WORDY_STEP = 'switch_to_tenant_network'
 
 
-def text(node: protocols.Node, whole: str, short: str) -> str:
+def text(node: protocols.IronicNode, whole: str, short: str) -> str:
     """The one of two wordings that may go into ``last_error``."""
     if whole == short or not _has_tenant(node):
         return whole
@@ -41,7 +41,7 @@ def text(node: protocols.Node, whole: str, short: str) -> str:
 
 def error(
     kind: Callable[..., Exception],
-    node: protocols.Node,
+    node: protocols.IronicNode,
     whole: str,
     short: str,
 ) -> Exception:
@@ -89,6 +89,6 @@ def guarded(
     return wrapper
 
 
-def _has_tenant(node: protocols.Node) -> bool:
+def _has_tenant(node: protocols.IronicNode) -> bool:
     # An undeploy takes the instance off the node even if it fails.
     return bool(node.instance_uuid) and node.provision_state != states.DELETING

@@ -10,7 +10,7 @@ import threading
 
 from oslo_log import log
 
-from ironic_neutron_sync.waiter import clock as clocks
+from ironic_neutron_sync.waiter import clocks
 
 LOG = log.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent import futures
 import logging
 import math
-import random as randomness
+import random
 import threading
 
 from ironic_neutron_sync.model import errors
@@ -48,7 +48,7 @@ class Engine:
         on_read_error: Callable[[str], object] | None = None,
         *,
         dispatch: Callable[[waits.Read], object] | None = None,
-        random: pacing.Random = randomness.random,
+        draw: pacing.Random = random.random,
     ) -> None:
         self._read = read
         self._clock = clock
@@ -59,7 +59,7 @@ class Engine:
         self._ended: collections.deque[
             tuple[waits.Read, Seen | BaseException, float]
         ] = collections.deque()
-        self.schedule = schedule.Schedule(poll_interval, clock(), random)
+        self.schedule = schedule.Schedule(poll_interval, clock(), draw)
 
     def watch(
         self,

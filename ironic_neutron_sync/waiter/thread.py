@@ -10,7 +10,7 @@ import threading
 import time
 from typing import TypeVar
 
-from openstack import connection as sdk_connection
+import openstack.connection
 from typing_extensions import Self
 
 from ironic_neutron_sync.model import rules
@@ -45,7 +45,7 @@ class Waiter:
 
     def __init__(
         self,
-        connection: sdk_connection.Connection,
+        connection: openstack.connection.Connection,
         *,
         poll_interval: float = 1.0,
         read_timeout: float = READ_TIMEOUT,

@@ -143,7 +143,7 @@ def history(index: int) -> list[Json]:
 
 def _summary(index: int, phase: needs.Phase, attempt: str) -> summary.Summary:
     ports = tuple(
-        summary.Port(
+        summary.PortTiming(
             id=_vif(each),
             label=_mac('MAC 52:54:00', each),
             switches=(_link(each)['switch_info'],),

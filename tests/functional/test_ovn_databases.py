@@ -182,7 +182,7 @@ def test_check_tries_a_write_and_changes_nothing(where):
     assert 'read only' in text
     with watched(barred) as findings:
         assert await_text(findings, 'could not be written').unknown
-    read_only = dataclasses.replace(barred, barrier=conf.Barrier.READ_ONLY)
+    read_only = dataclasses.replace(barred, barrier=conf.BarrierUse.READ_ONLY)
     assert checked(read_only)[0] == ['pass'] * 3
     results, text = checked(conf.Ovn(bare.south.address, bare.south.address))
     assert results == ['pass', 'fail']

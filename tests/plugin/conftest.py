@@ -21,7 +21,7 @@ import pytest
 import requests
 
 from ironic_neutron_sync import conf
-from ironic_neutron_sync.plugin import conductor
+from ironic_neutron_sync.plugin import process
 from tests.plugin import thrift
 from tests.plugin.world import neutron
 from tests.plugin.world import world as worlds
@@ -149,7 +149,7 @@ def world(ironic_options, database, monkeypatch):
 
     utcnow.override_time = None
     for owner, name, value in (
-        (conductor, 'current', lambda: world.current.plugin),
+        (process, 'current', lambda: world.current.plugin),
         (conductor_utils, 'node_wait_for_power_state', await_power),
         (ipmitool, '_exec_ipmitool', world.ipmitool),
         (requests.Session, 'send', lambda _, *a, **k: world.send(*a, **k)),

@@ -7,7 +7,7 @@ import pytest
 import requests
 
 from ironic_neutron_sync.neutron import client
-from ironic_neutron_sync.plugin import conductor
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import workqueue
 from ironic_neutron_sync.waiter import thread
 from tests.unit.simulation import A
@@ -15,7 +15,7 @@ from tests.unit.simulation import A
 
 @pytest.fixture
 def plugin(world):
-    return conductor.Conductor(world.clock, workqueue.Queue(world.clock, 1))
+    return process.Conductor(world.clock, workqueue.Queue(world.clock, 1))
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,7 @@ def test_rpc_response_timeout_counts_in_a_process_with_no_rpc_client(tmp_path):
     script = f"""
 import ironic.command
 from oslo_config import cfg
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import attach
 cfg.CONF([], default_config_files=[{str(path)!r}])
 print(attach._time_to_answer())

@@ -7,7 +7,7 @@ from oslo_config import cfg
 import pytest
 
 from ironic_neutron_sync import conf
-from ironic_neutron_sync.plugin import conductor
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import telemetry
 
 # The older releases are tested without the extra.
@@ -24,7 +24,7 @@ def test_a_database_that_is_away_counts_in_the_metric(monkeypatch, tmp_path):
     ovn = conf.Ovn(f'unix:{tmp_path}/n', f'unix:{tmp_path}/s')
     settings = dataclasses.replace(conf.load(cfg.CONF), ovn=ovn)
     monkeypatch.setattr(conf, 'load', lambda _: settings)
-    prover = conductor.Conductor(None, None)._prover()
+    prover = process.Conductor(None, None)._prover()
     cancel = prover.watch(['port'], frozenset(), len)
     try:
         name, value = counted.get(timeout=60)

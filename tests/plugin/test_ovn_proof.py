@@ -13,7 +13,7 @@ import pytest
 from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import proofs
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.plugin import conductor
+from ironic_neutron_sync.plugin import process
 from tests.plugin import operations as ops
 from tests.plugin.world import ovn
 
@@ -95,7 +95,9 @@ def test_a_boot_from_disk_does_not_wait_for_ovn(world):
 
 def test_a_disproof_fails_a_port_that_is_still_down(world):
     world.neutron.hold('cleaning')
-    lacking = proofs.Finding(rules.State.FAILED, 'OVN has no gateway chassis')
+    lacking = proofs.ProofResult(
+        rules.State.FAILED, 'OVN has no gateway chassis'
+    )
     node = start(world, ops.MANUAL, lacking)
     world.run(2)
     assert (node.state, node.boots) == ('clean failed', [])
@@ -103,7 +105,9 @@ def test_a_disproof_fails_a_port_that_is_still_down(world):
 
 
 def test_an_unread_database_is_unknown_until_the_deadline(world):
-    unread = proofs.Finding(rules.State.PENDING, 'NB is away', unknown=True)
+    unread = proofs.ProofResult(
+        rules.State.PENDING, 'NB is away', unknown=True
+    )
     node = start(world, ops.MANUAL, unread, **SHORT)
     world.run(19)
     assert node.parked
@@ -135,7 +139,9 @@ def test_a_conductor_without_the_options_does_not_skip_it(world, override):
 
 
 def test_a_port_that_ovn_does_not_serve_is_skipped_with_a_note(world):
-    other = proofs.Finding(rules.State.SKIPPED, 'OVN is not its DHCP server')
+    other = proofs.ProofResult(
+        rules.State.SKIPPED, 'OVN is not its DHCP server'
+    )
     node = start(world, ops.MANUAL, other)
     world.run(1)
     assert ops.MANUAL.boots(node) == [['ACTIVE']]
@@ -146,7 +152,7 @@ def test_without_the_extra_the_options_stop_the_start(world, monkeypatch):
     monkeypatch.setitem(sys.modules, 'ironic_neutron_sync.ovn.prover', None)
     plugin = world.current.plugin
     with pytest.raises(conf.BadSetting, match=r'ironic-neutron-sync\[ovn\]'):
-        conductor.Conductor(plugin.clock, plugin.queue)
+        process.Conductor(plugin.clock, plugin.queue)
 
 
 @pytest.mark.parametrize('fields', [{}, FLAT], ids=['neutron', 'flat'])

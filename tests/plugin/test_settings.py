@@ -2,7 +2,7 @@ from oslo_config import cfg
 import pytest
 
 from ironic_neutron_sync import conf
-from ironic_neutron_sync.plugin import conductor
+from ironic_neutron_sync.plugin import process
 
 
 @pytest.fixture
@@ -23,12 +23,12 @@ def configure(monkeypatch, tmp_path):
 def test_a_bad_value_at_start_up_is_raised(configure):
     configure('mode = of')
     with pytest.raises(conf.BadSetting, match='mode is not valid'):
-        conductor.Conductor(None, None)
+        process.Conductor(None, None)
 
 
 def test_a_bad_value_on_a_reload_keeps_the_previous_ones(configure, caplog):
     configure('mode = warn')
-    running = conductor.Conductor(None, None)
+    running = process.Conductor(None, None)
     assert running.settings.mode == 'warn'
     configure('mode = of')
     assert running.settings.mode == running.settings.mode == 'warn'

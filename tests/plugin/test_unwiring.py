@@ -8,7 +8,7 @@ import pytest
 from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.plugin import nics as plugin_nics
-from ironic_neutron_sync.plugin.binding import door
+from ironic_neutron_sync.plugin.binding import doors
 from ironic_neutron_sync.plugin.binding import removal
 from tests.plugin import operations as ops
 from tests.plugin.world import neutron
@@ -88,7 +88,7 @@ def discard(world, node):
     with node.lock() as task:
         phase = needs.Phase.CLEANING
         ids = removal.recorded(task, phase)
-        removal.discard(door.Door(world.current.plugin, task, phase), ids)
+        removal.discard(doors.Door(world.current.plugin, task, phase), ids)
 
 
 def test_a_slow_switch_is_waited_for(world):

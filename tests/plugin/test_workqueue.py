@@ -5,15 +5,15 @@ import threading
 import pytest
 
 from ironic_neutron_sync.plugin import workqueue
-from ironic_neutron_sync.waiter import clock as real
-from tests.plugin.world import clock as clocks
+from ironic_neutron_sync.waiter import clocks
+from tests.plugin.world import clock as simulated
 
 PATIENCE = 60
 
 
 @pytest.fixture
 def clock():
-    return clocks.Clock()
+    return simulated.Clock()
 
 
 def take_all(jobs):
@@ -67,7 +67,7 @@ def test_jobs_that_are_slow_for_want_of_cpu_make_room_later(clock):
 
 
 def test_threads_run_jobs_beside_each_other_and_after_a_delay():
-    jobs = workqueue.ThreadedQueue(real.Clock(), 8)
+    jobs = workqueue.ThreadedQueue(clocks.Clock(), 8)
     ran, may_end = queue.Queue(), threading.Event()
     jobs.add('stalled', lambda: may_end.wait(PATIENCE))
     for node in 'abc':

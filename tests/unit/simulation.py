@@ -47,7 +47,7 @@ class Simulation:
             poll_interval,
             self.errors.append,
             dispatch=dispatch,
-            random=random,
+            draw=random,
         )
 
     def watch(self, *ports, timeout=600, **kwargs):

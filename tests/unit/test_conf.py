@@ -4,9 +4,10 @@ from oslo_config import cfg
 import pytest
 
 from ironic_neutron_sync import conf
+from ironic_neutron_sync.model import holds
 
 DEFAULTS = conf.Settings(
-    conf.Mode.ENFORCE, 1000, 1.0, 4, 60, 3, conf.StaleBindings.CLEAR, False
+    holds.Mode.ENFORCE, 1000, 1.0, 4, 60, 3, conf.StaleBindings.CLEAR, False
 )
 
 
@@ -35,7 +36,7 @@ def test_options_are_taken_as_people_type_them(load):
         'stale_bindings = Fail',
         'gate_stock_interfaces = "Yes" ',
     ) == conf.Settings(
-        conf.Mode.WARN, 30, 0.5, 4, 60, 0, conf.StaleBindings.FAIL, True
+        holds.Mode.WARN, 30, 0.5, 4, 60, 0, conf.StaleBindings.FAIL, True
     )
 
 

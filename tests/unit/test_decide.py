@@ -10,7 +10,7 @@ from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.model import seen as seeing
+from ironic_neutron_sync.model import snapshots
 from tests.unit import simulation
 from tests.unit.simulation import ACTIVE
 from tests.unit.simulation import DOWN
@@ -49,14 +49,14 @@ def seen_after(*reads):
         outage = (
             errors.NeutronUnavailable(None) if last and not shown else None
         )
-        read = seeing.Read(
+        read = snapshots.Read(
             ports=ports,
             answered=at(time),
             trigger=rules.Trigger.POLL,
             last=last,
             outage=outage,
         )
-        seen = seeing.see(HOLD, seen, read)
+        seen = snapshots.see(HOLD, seen, read)
     return seen
 
 
@@ -66,14 +66,14 @@ def decision(*reads, age=0, **changes):
 
 
 def test_nothing_is_decided_before_a_read():
-    assert decide.decide(HOLD, None, at(999)) == decide.Wait()
+    assert decide.decide(HOLD, None, at(999)) == decide.KeepWaiting()
 
 
 @pytest.mark.parametrize('shown', [(ACTIVE, ACTIVE), (ERROR, ERROR)])
 @pytest.mark.parametrize('age', [1, 25, -5])
 def test_a_read_that_is_not_fresh_asks_for_another(shown, age):
-    assert not isinstance(decision((7, *shown)), decide.Wait)
-    assert decision((7, *shown), age=age) == decide.Wait(at(7 + age))
+    assert not isinstance(decision((7, *shown)), decide.KeepWaiting)
+    assert decision((7, *shown), age=age) == decide.KeepWaiting(at(7 + age))
 
 
 @pytest.mark.parametrize(
@@ -103,16 +103,16 @@ def test_each_failure_has_its_own_error(read, error):
     ],
 )
 def test_grace_and_delay_set_the_time_to_go_on(reads, changes, due):
-    assert decision(*reads, **changes) == decide.Wait(at(due))
+    assert decision(*reads, **changes) == decide.KeepWaiting(at(due))
     again = (due, *reads[-1][1:])
-    assert isinstance(decision(*reads, again, **changes), decide.Proceed)
+    assert isinstance(decision(*reads, again, **changes), decide.Ready)
 
 
 def test_an_outage_is_borne_for_as_long_as_the_delay_can_last():
     ready = 95, ACTIVE, ACTIVE
-    assert decision(ready, (104,), delay=10) == decide.Wait(at(105))
-    assert isinstance(decision(ready, (110,), delay=10), decide.Fail)
-    assert isinstance(decision((104,), delay=10), decide.Fail)
+    assert decision(ready, (104,), delay=10) == decide.KeepWaiting(at(105))
+    assert isinstance(decision(ready, (110,), delay=10), decide.Failed)
+    assert isinstance(decision((104,), delay=10), decide.Failed)
 
 
 PORT = st.sampled_from([ACTIVE, DOWN, ERROR, simulation.seen('ACTIVE', 'x')])
@@ -133,9 +133,9 @@ def test_only_a_fresh_ready_read_proceeds_and_a_last_one_decides(
     ]
     time, *shown = reads[-1]
     result = decision(*reads, age=age, delay=delay)
-    if isinstance(result, decide.Proceed):
+    if isinstance(result, decide.Ready):
         assert ACTIVE in shown
         assert -1e-6 < age < 2
-    if time >= 100 and age == 0 and isinstance(result, decide.Wait):
+    if time >= 100 and age == 0 and isinstance(result, decide.KeepWaiting):
         assert ACTIVE in shown or not shown
         assert at(time) < result.until <= at(time + delay)

@@ -10,8 +10,7 @@ from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.model import seen as seeing
-from ironic_neutron_sync.model import tries
+from ironic_neutron_sync.model import snapshots
 from tests.unit import simulation
 from tests.unit.test_decide import HOLD
 from tests.unit.test_decide import at
@@ -53,7 +52,7 @@ def read_of(hold, shown, time):
     }
     last = at(time) >= hold.deadline
     outage = errors.NeutronUnavailable(None) if last and not shown else None
-    return seeing.Read(
+    return snapshots.Read(
         ports=rules.assess(hold.ports, found),
         answered=at(time),
         trigger=rules.Trigger.POLL,
@@ -103,7 +102,7 @@ def mended(hold, repairs, answer, now, binds):
 def test_a_hold_goes_by_fresh_reads_keeps_to_its_tries_and_ends_in_time(
     need, retries, delay, first, steps
 ):
-    done = ANSWERS[first](tries.Tries(), at(0))
+    done = ANSWERS[first](needs.Tries(), at(0))
     bindings = tuple(
         dataclasses.replace(
             needs.Binding.of(simulation.want(port, need=need)), tries=done
@@ -119,9 +118,9 @@ def test_a_hold_goes_by_fresh_reads_keeps_to_its_tries_and_ends_in_time(
     steps += [(5, steps[-1][1], 0, 'refused')] * 40
     for gap, shown, age, answer in steps:
         time += gap
-        seen = seeing.see(hold, seen, read_of(hold, shown, time))
+        seen = snapshots.see(hold, seen, read_of(hold, shown, time))
         decision = decide.decide(hold, seen, at(time + age))
-        if isinstance(decision, decide.Wait):
+        if isinstance(decision, decide.KeepWaiting):
             # Only the delay, after ports that are ready, may overrun.
             since = seen.enough_since and max(seen.enough_since, hold.deadline)
             limit = (since or hold.deadline) + datetime.timedelta(
@@ -130,9 +129,9 @@ def test_a_hold_goes_by_fresh_reads_keeps_to_its_tries_and_ends_in_time(
             assert age not in (0, 0.5) or at(time) < limit
             continue
         assert 0 <= age < 2
-        if isinstance(decision, decide.Proceed):
+        if isinstance(decision, decide.Ready):
             return check_ready(hold, shown, need)
-        if isinstance(decision, decide.Fail):
+        if isinstance(decision, decide.Failed):
             assert shown or at(time) >= hold.deadline
             return None
         assert shown

@@ -34,14 +34,16 @@ WRITTEN = {
     'bootfile_name': '"http://a/boot.ipxe"',
     'tftp_server': '"192.0.2.1"',
 }
-PORT = view.Port('external', None, frozenset({'mac ip'}), {4: WRITTEN}, True)
+PORT = view.LogicalPort(
+    'external', None, frozenset({'mac ip'}), {4: WRITTEN}, True
+)
 
 
 class Cloud:
     """An engine, and an OVN in which every port is alike."""
 
     def __init__(self):
-        self.engine = engine.Engine(75)
+        self.engine = engine.ProofEngine(75)
         self.watches = []
         self.now = 100.0
         self.port, self.chassis, self.bound = PORT, 'gw1', True
@@ -51,7 +53,7 @@ class Cloud:
 
     def watch(self, options=OPTIONS):
         port = f'port-{len(self.watches)}'
-        self.watches.append(engine.Watch([port], options, print))
+        self.watches.append(engine.ProofRequest([port], options, print))
         return self
 
     def view(self, ports):
@@ -352,7 +354,7 @@ class Threaded(Cloud):
         monkeypatch.setattr(reader.Reader, 'one_behind', self._one_behind)
         monkeypatch.setattr(engine, 'QUICKEST', 0.001)
         monkeypatch.setattr(prover, 'LISTING_INTERVAL', 0)
-        settings = conf.Ovn('unix:/a', 'unix:/b', conf.Barrier(mode))
+        settings = conf.Ovn('unix:/a', 'unix:/b', conf.BarrierUse(mode))
         self.prover = prover.Prover(settings, list_agents, on_error)
         self.found = queue.SimpleQueue()
 
@@ -376,7 +378,10 @@ class Threaded(Cloud):
 
 def test_the_thread_outlives_every_error_and_ends_with_the_watch(monkeypatch):
     cloud = Threaded(monkeypatch, 'increment')
-    cloud.errors = [database.Unavailable('it is down'), KeyError('nb_cfg')]
+    cloud.errors = [
+        database.DatabaseUnavailable('it is down'),
+        KeyError('nb_cfg'),
+    ]
     before = set(threading.enumerate())
     cancels = [
         cloud.prover.watch(['p'], OPTIONS, cloud.found.put),
@@ -405,8 +410,8 @@ def test_each_failure_is_reported_and_each_cause_logged(monkeypatch, caplog):
         raise RuntimeError('the metrics back end is broken too')
 
     cloud = Threaded(monkeypatch, 'increment', on_error=on_error)
-    cloud.errors = [database.Unavailable('it is down')] * 3
-    cloud.refusals = [database.Unavailable('it is read-only')] * 2
+    cloud.errors = [database.DatabaseUnavailable('it is down')] * 3
+    cloud.refusals = [database.DatabaseUnavailable('it is read-only')] * 2
     cancels = [
         cloud.prover.watch(['q'], OPTIONS, len),
         cloud.prover.watch(['p'], OPTIONS, cloud.found.put),

@@ -14,7 +14,7 @@ from ironic_neutron_sync.ovn import ration
 from ironic_neutron_sync.ovn import view
 
 WALL = 1_000_000
-PORT = view.Port('external', None, frozenset(), {4: {}}, True)
+PORT = view.LogicalPort('external', None, frozenset(), {4: {}}, True)
 TICK = 0.5
 
 
@@ -125,7 +125,7 @@ class Conductor:
     """What a prover does. Its write comes after the others' reads."""
 
     def __init__(self, cloud):
-        self.cloud, self.engine = cloud, engine.Engine(cloud.down_time)
+        self.cloud, self.engine = cloud, engine.ProofEngine(cloud.down_time)
         self.read_only = cloud.dice.random() < 0.3
         self.boots_a_tick = cloud.dice.choice([0.002, 0.01, 0.1])
         self.listed = -math.inf
@@ -137,7 +137,7 @@ class Conductor:
         """Return the nb_cfg that it has decided to increment, if any."""
         cloud, now, seen = self.cloud, self.cloud.now, self.cloud.view()
         if cloud.dice.random() < self.boots_a_tick:
-            self.watches[engine.Watch(['p'], frozenset(), print)] = now
+            self.watches[engine.ProofRequest(['p'], frozenset(), print)] = now
         for watch in list(self.watches):
             found = self.engine.judge(watch, seen, now, now)
             if found['p'].state is rules.State.READY:

@@ -16,17 +16,19 @@ PORT = FORMAT_1['ports'][0]
 DEADLINE = datetime.datetime(
     2026, 12, 25, 10, 40, 0, 250000, datetime.timezone.utc
 )
+PARKED_AT = DEADLINE - datetime.timedelta(minutes=10)
 
 
 def load(data):
-    return stored.load({'neutron_sync': data})
+    return stored.load({'neutron_sync': data}, PARKED_AT, lambda: 'one')
 
 
 def test_format_1_opens_whole():
     hold = load(FORMAT_1)
     assert (hold.attempt, hold.deadline) == (FORMAT_1['attempt'], DEADLINE)
+    assert (hold.since, hold.owner) == (PARKED_AT, 'one')
     assert (hold.operation, hold.phase) == ('tenant-gate', 'tenant')
-    assert (hold.stage, hold.proofs) == ('parked', {'port-status'})
+    assert (hold.stage, hold.required_proofs) == ('parked', {'port-status'})
     assert hold.ports == (
         sync.Expectation(
             '3f2a9c1e-5b7d-4e8f-a1c3-9d2e4f6a8b0c',
@@ -48,7 +50,7 @@ def test_format_2_opens_whole_and_is_what_gets_written():
 def test_further_proofs_open_whole_and_cannot_be_lost_from_a_port():
     data = json.loads((SAMPLES / 'stored-format-2-proofs.json').read_text())
     hold = load(data)
-    assert hold.proofs == set(data['proofs'])
+    assert hold.required_proofs == set(data['proofs'])
     assert hold.ports[0].drivers == {'genericswitch'}
     assert stored.dump(hold) == data
     with pytest.raises(stored.Unreadable):

@@ -78,7 +78,7 @@ def gating(
         )
     elif not twins:
         yield verdicts.ok('Neither neutron nor flat is enabled.')
-    elif settings.mode is conf.Mode.OFF:
+    elif settings.mode is holds.Mode.OFF:
         yield verdicts.warn(
             f'Nodes on {stock} are not gated: {option} is on, but the mode is '
             'off.',
@@ -137,7 +137,7 @@ def middleware(
 
 
 def mode(config: cfg.ConfigOpts, settings: conf.Settings) -> verdicts.Verdicts:
-    if settings.mode is not conf.Mode.ENFORCE:
+    if settings.mode is not holds.Mode.ENFORCE:
         yield verdicts.warn(
             f'The mode is {settings.mode}, so a node is powered on even if '
             'its ports are not ready.',

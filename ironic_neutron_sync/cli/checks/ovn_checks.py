@@ -69,14 +69,14 @@ def databases(settings: conf.Ovn) -> verdicts.Verdicts:
 
 
 def _try_both(
-    source: 'reader.Reader', barrier: conf.Barrier
+    source: 'reader.Reader', barrier: conf.BarrierUse
 ) -> verdicts.Verdicts:
     from ironic_neutron_sync.ovn import database
 
     for side, each in ('sb', source.south), ('nb', source.north):
         try:
             source.try_reading(each)
-        except database.Unavailable as exc:
+        except database.DatabaseUnavailable as exc:
             yield verdicts.fail(
                 f'{exc}.',
                 f'Correct [{conf.GROUP}]ovn_{side}_connection, which must '
@@ -86,13 +86,13 @@ def _try_both(
                 return
         else:
             yield verdicts.ok(f'{each.title} answers at {each.member}.')
-    if barrier == conf.Barrier.READ_ONLY:
+    if barrier == conf.BarrierUse.READ_ONLY:
         yield verdicts.ok('The barrier is read-only, and waits for Neutron.')
         return
     try:
         # No row has this value, so the write is judged and changes nothing.
         source.increment(seen=-1)
-    except database.Unavailable as exc:
+    except database.DatabaseUnavailable as exc:
         yield verdicts.fail(
             f'{exc}.',
             'Use a connection that may write, or set '

@@ -139,7 +139,7 @@ def _status(case: cases.Case, seen: rules.Observation | None) -> str:
 
 def _last_time(
     case: cases.Case, subject: cases.Subject
-) -> summary.Port | None:
+) -> summary.PortTiming | None:
     hold = case.history.hold
     for port in hold.ports if hold else ():
         if (port.id, port.label) == (subject.id, subject.label):
@@ -154,7 +154,7 @@ def _hold(case: cases.Case) -> _Fields:
         yield 'Outcome', f'none yet ({live.stage})'
         yield 'Began', live.since and period.stamp(live.began or live.since)
         yield 'Deadline', period.stamp(live.deadline)
-        yield 'Proofs', ', '.join(sorted(live.proofs))
+        yield 'Proofs', ', '.join(sorted(live.required_proofs))
         yield 'Conductor', live.owner
     elif last := case.history.hold:
         yield 'Phase', last.phase

@@ -13,9 +13,8 @@ from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.model import seen as seeing
+from ironic_neutron_sync.model import snapshots
 from ironic_neutron_sync.model import stored
-from ironic_neutron_sync.model import tries
 
 _WAITING = ('wait call-back', 'clean wait', 'inspect wait')
 
@@ -36,7 +35,7 @@ def parked_in(node: inventory.Node) -> needs.Phase | None:
         return None
     phase = next(p for p in needs.STATES if node.state in needs.STATES[p])
     try:
-        hold = stored.load(node.driver_internal_info)
+        hold = _load(node)
     except stored.Unreadable:
         kept_off = stored.KEY in node.driver_internal_info and node.powered_off
         return phase if kept_off else None
@@ -92,7 +91,7 @@ def assess(
     """Judge the ports as the conductor would."""
     ports = rules.assess(wanted.ports, seen)
     if wanted.hold and ports:
-        return tuple(map(seeing.with_request, wanted.hold.bindings, ports))
+        return tuple(map(snapshots.with_request, wanted.hold.bindings, ports))
     return ports
 
 
@@ -106,7 +105,7 @@ def being_bound(
     return [
         binding
         for binding in hold.bindings
-        if node.locked and binding.tries.failure == tries.INTERRUPTED
+        if node.locked and binding.tries.failure == needs.INTERRUPTED
     ]
 
 
@@ -120,12 +119,18 @@ def being_mended(node: inventory.Node) -> bool:
 def live_hold(node: inventory.Node) -> holds.Hold | None:
     """The Hold of a wait that is going on; or raise stored.Unreadable."""
     if parked_in(node):
-        return stored.load(node.driver_internal_info)
+        return _load(node)
     # Any other Hold is live only under the lock; a crash can leave one.
     with contextlib.suppress(stored.Unreadable):
-        hold = stored.load(node.driver_internal_info)
+        hold = _load(node)
         live = hold.stage in (holds.Stage.BINDING, holds.Stage.BOUND)
         busy = any(node.state in states for states in needs.STATES.values())
         if live and busy and node.locked:
             return hold
     return None
+
+
+def _load(node: inventory.Node) -> holds.Hold:
+    return stored.load(
+        node.driver_internal_info, node.since, lambda: 'unknown'
+    )

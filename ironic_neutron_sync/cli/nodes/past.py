@@ -46,7 +46,7 @@ class Fault:
     hold: summary.Summary | None = None
 
     @property
-    def ports(self) -> list[summary.Port]:
+    def ports(self) -> list[summary.PortTiming]:
         return blamed(self.hold) if self.hold else []
 
 
@@ -78,7 +78,7 @@ def _of(newest_first: Iterable[history.Entry]) -> Past:
     return Past(hold, during[::-1], after[::-1])
 
 
-def blamed(hold: summary.Summary) -> list[summary.Port]:
+def blamed(hold: summary.Summary) -> list[summary.PortTiming]:
     """The ports that did not get there, by a fault of their own."""
     states = {rules.State.FAILED}
     # After any other end, a port may only have been cut short.
@@ -126,7 +126,7 @@ def _ended_by(
     )
 
 
-def _in_full(port: summary.Port, past: Past) -> str:
+def _in_full(port: summary.PortTiming, past: Past) -> str:
     """The error of a node with an instance is worded for its tenant."""
     for entry in past.after:
         if entry.is_note and port.label in entry.text:

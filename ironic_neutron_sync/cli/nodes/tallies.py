@@ -102,7 +102,7 @@ class Tallies:
         by: str,
         name: str,
         hold: summary.Summary,
-        ports: list[summary.Port],
+        ports: list[summary.PortTiming],
         seconds: float,
         guilty: bool,
     ) -> None:
@@ -114,7 +114,7 @@ class Tallies:
             tally.failures += hold.outcome not in past.WENT_ON
 
 
-def _by_switch(hold: summary.Summary) -> dict[str, list[summary.Port]]:
+def _by_switch(hold: summary.Summary) -> dict[str, list[summary.PortTiming]]:
     found = collections.defaultdict(list)
     # What a custom step names may be a router, and on no switch at all.
     unknown = [] if hold.phase is needs.Phase.REQUESTED else [_NO_SWITCH]

@@ -174,7 +174,7 @@ def _beyond_neutron(
             f'The ports are ready, but {reset}.',
             f'It is taken to be over at {reset.until:%H:%M:%S} UTC.',
         )
-    if hold and proofs.Proof.OVN in hold.proofs:
+    if hold and proofs.Proof.OVN in hold.required_proofs:
         return _UNPROVEN
     return _DELAYED if hold and hold.delay else None
 

@@ -14,7 +14,7 @@ from oslo_log import log
 
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import reader
-from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.compat import protocols
 
@@ -26,7 +26,7 @@ _TIMEOUT = 10.0
 _STARTING = [states.DEPLOYING, states.CLEANING, states.INSPECTING]
 
 
-def scarce(conductor: conductors.Conductor, network: str, wanted: int) -> bool:
+def scarce(conductor: process.Conductor, network: str, wanted: int) -> bool:
     """Whether all starting nodes and one more could not have ``wanted``."""
     try:
         answer = conductor.neutron(_TIMEOUT).request(
@@ -45,7 +45,7 @@ def scarce(conductor: conductors.Conductor, network: str, wanted: int) -> bool:
 
 
 def let_others_in(
-    conductor: conductors.Conductor, node: protocols.Node, first_port: str
+    conductor: process.Conductor, node: protocols.IronicNode, first_port: str
 ) -> None:
     """Pause if, and as long as, stock Ironic would after a first port."""
     with contextlib.suppress(client.RequestFailed):

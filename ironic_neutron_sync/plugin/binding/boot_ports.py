@@ -11,7 +11,6 @@ from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.model import tries
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import redaction
 from ironic_neutron_sync.plugin import nics
@@ -21,9 +20,9 @@ from ironic_neutron_sync.plugin.binding import boot_request
 from ironic_neutron_sync.plugin.binding import clearing
 from ironic_neutron_sync.plugin.binding import creation
 from ironic_neutron_sync.plugin.binding import dhcp
-from ironic_neutron_sync.plugin.binding import door as doors
-from ironic_neutron_sync.plugin.binding import patience as patiences
+from ironic_neutron_sync.plugin.binding import doors
 from ironic_neutron_sync.plugin.binding import removal
+from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 
@@ -34,8 +33,8 @@ class Plan:
     network: str
     security_groups: list[str]
     #: The NICs that should get a port, and those of them that can.
-    wanted: list[protocols.Port]
-    usable: list[protocols.Port]
+    wanted: list[protocols.IronicPort]
+    usable: list[protocols.IronicPort]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Created:
     #: Neutron's port for each of Ironic's.
     vifs: dict[str, str]
     #: By Neutron's port.
-    tried: dict[str, tries.Tries]
+    tried: dict[str, needs.Tries]
     options: frozenset[holds.DhcpOption]
     #: The PXE ports that will get no lease, each with the reason.
     unserved: dict[str, str]
@@ -108,7 +107,7 @@ def create(door: doors.Door, plan: Plan) -> Created:
     refused = [
         nic.uuid
         for nic, outcome in zip(order, outcomes, strict=True)
-        if outcome.exception() and not patiences.is_outage(outcome.exception())
+        if outcome.exception() and not retries.is_outage(outcome.exception())
     ]
     _account(door, plan, vifs, reasons, refused)
     _record(task, plan.phase, vifs)
@@ -138,18 +137,18 @@ def _make_way(door: doors.Door, plan: Plan) -> None:
     except exception.NetworkError as exc:
         text = f'Earlier {plan.phase} ports may be left: {exc}'
         text = redaction.redact(text)
-        if patiences.is_outage(exc):
+        if retries.is_outage(exc):
             raise exception.NetworkError(text) from None
         # As in stock Ironic. If one is in the way, the create will say so.
         telemetry.note(door.task.node, explain.plain(text, 400))
     if plan.security_groups:
-        door.patience.call('Looking the security groups up', verify)
+        door.retrier.call('Looking the security groups up', verify)
 
 
 def _subnets(door: doors.Door, plan: Plan) -> list[dhcp.Subnet]:
     api = door.conductor.neutron_for_reads()
     try:
-        return door.patience.call(
+        return door.retrier.call(
             f'Reading the {plan.phase} network',
             lambda: dhcp.subnets(door.task, plan.phase, api, plan.network),
         )
@@ -161,7 +160,7 @@ def _subnets(door: doors.Door, plan: Plan) -> list[dhcp.Subnet]:
 
 def _run(
     door: doors.Door, plan: Plan, creations: list[creation.Creation]
-) -> list[futures.Future[tuple[str, tries.Tries]]]:
+) -> list[futures.Future[tuple[str, needs.Tries]]]:
     """Try every NIC once, then wait out an outage for those that met one.
 
     Otherwise a NIC whose requests go unanswered would hold up those behind it,
@@ -170,7 +169,7 @@ def _run(
 
     def each(
         some: list[creation.Creation], hurried: bool
-    ) -> list[futures.Future[tuple[str, tries.Tries]]]:
+    ) -> list[futures.Future[tuple[str, needs.Tries]]]:
         return door.each(lambda c: c.run(hurried), some, lambda c: c.links)
 
     if len(creations) <= 1:
@@ -185,7 +184,7 @@ def _run(
         addresses.let_others_in(conductor, door.task.node, first_port)
     outcomes += each(creations[len(outcomes) :], True)
     found = dict(zip(creations, outcomes, strict=True))
-    again = [c for c in creations if patiences.is_outage(found[c].exception())]
+    again = [c for c in creations if retries.is_outage(found[c].exception())]
     found.update(zip(again, each(again, False), strict=True))
     return list(found.values())
 
@@ -211,7 +210,7 @@ def _account(
         for b in needs.planned(served, plan.phase)
     ):
         removal.discard(door, list(vifs.values()), [plan.network])
-        raise patiences.Refused(text, refused)
+        raise retries.Refused(text, refused)
     if missing:
         telemetry.note(task.node, f'{text} Going on with the others.')
 

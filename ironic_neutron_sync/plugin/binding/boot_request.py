@@ -14,7 +14,7 @@ from ironic_neutron_sync.plugin.compat import seams
 
 def body(
     task: protocols.Task,
-    nic: protocols.Port,
+    nic: protocols.IronicPort,
     network: str,
     security_groups: list[str],
     boot_options: dhcp.Options,
@@ -44,7 +44,7 @@ def body(
     return port
 
 
-def binding(task: protocols.Task, nic: protocols.Port) -> dict[str, Any]:
+def binding(task: protocols.Task, nic: protocols.IronicPort) -> dict[str, Any]:
     smart = neutron.is_smartnic_port(nic)
     return {
         'binding:host_id': nics.smart_nic_host(nic) or task.node.uuid,

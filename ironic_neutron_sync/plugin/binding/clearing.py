@@ -12,6 +12,7 @@ from ironic.common import exception
 
 from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
@@ -19,7 +20,7 @@ from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import stale
 from ironic_neutron_sync.neutron import redaction
 from ironic_neutron_sync.plugin import telemetry
-from ironic_neutron_sync.plugin.binding import door as doors
+from ironic_neutron_sync.plugin.binding import doors
 from ironic_neutron_sync.plugin.binding import removal
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
@@ -38,14 +39,14 @@ def clear(door: doors.Door, must_bind: bool = False) -> None:
     if not _looks(settings):
         return
     try:
-        _clear(door, settings, (), door.patience.call)
+        _clear(door, settings, (), door.retrier.call)
     except exception.NetworkError as exc:
         text = problem(door.phase, exc)
         if must_bind:
             telemetry.note(
                 door.task.node, f'{text}. Binding its ports anyway.'
             )
-        elif settings.mode is conf.Mode.ENFORCE:
+        elif settings.mode is holds.Mode.ENFORCE:
             raise exception.NetworkError(text) from None
         else:
             telemetry.note(
@@ -77,7 +78,7 @@ def problem(phase: needs.Phase, error: object) -> str:
 
 def _looks(settings: conf.Settings) -> bool:
     ignore = settings.stale_bindings is conf.StaleBindings.IGNORE
-    return not (ignore or settings.mode is conf.Mode.OFF)
+    return not (ignore or settings.mode is holds.Mode.OFF)
 
 
 def _clear(
@@ -102,7 +103,7 @@ def _clear(
     if (
         found.writes
         and not found.overwriting
-        and settings.mode is conf.Mode.ENFORCE
+        and settings.mode is holds.Mode.ENFORCE
         and settings.stale_bindings is conf.StaleBindings.CLEAR
     ):
         for write in found.writes:

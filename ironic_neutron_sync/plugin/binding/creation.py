@@ -7,16 +7,16 @@ import threading
 from typing import Any
 
 from ironic.common import neutron
-from openstack.network.v2 import port as sdk_port
+import openstack.network.v2.port
 from oslo_config import cfg
 import tenacity
 
+from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import ports
-from ironic_neutron_sync.model import tries
 from ironic_neutron_sync.neutron import client
-from ironic_neutron_sync.plugin.binding import door as doors
-from ironic_neutron_sync.plugin.binding import patience as patiences
+from ironic_neutron_sync.plugin.binding import doors
+from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import seams
 
 # How long to look out for a port whose request got no answer.
@@ -40,7 +40,7 @@ class Creation:
     ) -> None:
         self._door = door
         self._conductor, self._task = door.conductor, door.task
-        self._patience = door.patience
+        self._retrier = door.retrier
         self._body = body
         self.links = ports.links_in(body['binding:profile'])
         #: Shared by a node's creations; set once it has a port to boot from.
@@ -49,14 +49,14 @@ class Creation:
         self._failed_at = 0.0
         #: How many of the requests were given up.
         self._timeouts = 0
-        self._may_go_unbound = door.patience.retries > 0
+        self._may_go_unbound = door.retrier.retries > 0
         #: Why the port is to be created unbound.
         self._setback: client.RequestFailed | None = None
         self._timeout: client.RequestFailed | None = None
         #: As Neutron has created it.
         self.port: _Port | None = None
 
-    def run(self, hurried: bool = False) -> tuple[str, tries.Tries]:
+    def run(self, hurried: bool = False) -> tuple[str, needs.Tries]:
         """If ``hurried``, leave an outage to a second run."""
         body = self._body
         if body['binding:vnic_type'] == neutron.VNIC_SMARTNIC:
@@ -67,27 +67,27 @@ class Creation:
             # A port that the node can do without is not worth two timeouts.
             if self._timeout and self._can_boot.is_set():
                 raise self._timeout
-            port = self._patience.call(
+            port = self._retrier.call(
                 what,
                 self._try,
-                at_least=patiences.stock_tries(),
+                at_least=retries.stock_tries(),
                 needless=self._can_boot,
                 hurried=hurried,
             )
             self._may_exist = True
-            self._patience.call(what, lambda: self._add_ipv6_addresses(port))
+            self._retrier.call(what, lambda: self._add_ipv6_addresses(port))
         except Exception as exc:
-            if hurried and patiences.is_outage(exc):
+            if hurried and retries.is_outage(exc):
                 raise
             self._delete_stray()
             raise
         self.port, now = port, self._conductor.clock.now()
-        done, setback = tries.Tries(), self._setback
+        done, setback = needs.Tries(), self._setback
         if setback is None:
             if body.get('fixed_ips') != []:
                 self._can_boot.set()
             return port['id'], done.accepted(now)
-        return port['id'], patiences.after_failure(done, setback, now)
+        return port['id'], retries.after_failure(done, setback, now)
 
     def _try(self) -> _Port:
         if self._setback is None and (port := self._try_bound()):
@@ -110,7 +110,7 @@ class Creation:
             try:
                 return self._post(self._body)
             except client.RequestFailed as exc:
-                if not (patiences.is_mendable(exc) and self._may_go_unbound):
+                if not (retries.is_mendable(exc) and self._may_go_unbound):
                     raise
                 self._setback = exc
                 return None
@@ -201,7 +201,7 @@ class Creation:
             copy = {**port, 'fixed_ips': list(port['fixed_ips'])}
             context = self._task.context
             with seams.stock_client(context) as stock:
-                known = sdk_port.Port.existing(**copy)
+                known = openstack.network.v2.port.Port.existing(**copy)
                 self._door.stock(
                     lambda: seams.add_ipv6_addresses(context, known, stock)
                 )

@@ -12,7 +12,7 @@ from ironic.common import dhcp_factory
 from ironic.common import exception
 from ironic.common import pxe_utils
 from ironic.common import states
-from ironic.dhcp import neutron as neutron_dhcp
+import ironic.dhcp.neutron
 from ironic.drivers.modules import deploy_utils
 from ironic.drivers.modules import pxe_base
 from oslo_config import cfg
@@ -21,9 +21,9 @@ from oslo_log import log
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.neutron import client
-from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
-from ironic_neutron_sync.plugin.binding import door as doors
+from ironic_neutron_sync.plugin import process
+from ironic_neutron_sync.plugin.binding import doors
 from ironic_neutron_sync.plugin.compat import protocols
 
 LOG = log.getLogger(__name__)
@@ -44,7 +44,7 @@ def through_neutron(task: protocols.Task) -> bool:
     """Whether the node gets its boot file from Neutron's DHCP."""
     provider = dhcp_factory.DHCPFactory().provider
     return isinstance(task.driver.boot, pxe_base.PXEBaseMixin) and isinstance(
-        provider, neutron_dhcp.NeutronDHCPApi
+        provider, ironic.dhcp.neutron.NeutronDHCPApi
     )
 
 
@@ -112,7 +112,7 @@ def unserved(
 
 
 def unserved_vifs(
-    conductor: conductors.Conductor, vifs: list[str]
+    conductor: process.Conductor, vifs: list[str]
 ) -> dict[str, str]:
     """The same for a tenant's ports. A boot is not held up to find it out."""
     api = conductor.neutron(_GLANCE)
@@ -129,7 +129,7 @@ def unserved_vifs(
 
 def send(door: doors.Door, port_id: str, update: Callable[[], object]) -> None:
     try:
-        door.patience.call(
+        door.retrier.call(
             f'Setting the DHCP options of port {port_id}',
             lambda: door.stock(update),
         )

@@ -7,11 +7,12 @@ from oslo_log import log
 
 from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import reader
-from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.compat import protocols
 
@@ -21,14 +22,14 @@ _READ_TIMEOUT = 2.0
 
 
 def check(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     port_ids: Sequence[str],
 ) -> None:
     """Warn of VIFs that are still bound."""
     with contextlib.suppress(conf.BadSetting):
         settings = conductor.settings.for_node(task.node.driver_info)
-        if settings.mode is conf.Mode.OFF:
+        if settings.mode is holds.Mode.OFF:
             return
     seen = _read(conductor, task, port_ids)
     hosts = nics.describe(task).hosts
@@ -44,7 +45,7 @@ def check(
 
 
 def _read(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     port_ids: Sequence[str],
 ) -> dict[str, rules.Observation]:

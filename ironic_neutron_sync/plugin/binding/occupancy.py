@@ -45,7 +45,7 @@ def passed(task: protocols.Task, phase: needs.Phase) -> None:
         node.set_driver_internal_info(stored.DEPLOYED, True)
 
 
-def forget(node: protocols.Node) -> None:
+def forget(node: protocols.IronicNode) -> None:
     node.del_driver_internal_info(_VACANT)
     node.del_driver_internal_info(stored.DEPLOYED)
 

@@ -10,8 +10,8 @@ from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import telemetry
-from ironic_neutron_sync.plugin.binding import door as doors
-from ironic_neutron_sync.plugin.binding import patience
+from ironic_neutron_sync.plugin.binding import doors
+from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import protocols
 
 
@@ -48,7 +48,7 @@ def remove(door: doors.Door, network: str, make_way: bool = False) -> None:
         _send(door, writes)
 
     try:
-        door.patience.call(what, attempt, at_least=patience.stock_tries())
+        door.retrier.call(what, attempt, at_least=retries.stock_tries())
     except client.RequestFailed as exc:
         raise exception.NetworkError(f'{what} failed: {exc}') from exc
     strike_off(door.task, port_ids)

@@ -7,17 +7,16 @@ import functools
 from ironic.common import exception
 from ironic.common import states
 
-from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import ports
-from ironic_neutron_sync.model import tries
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import telemetry
-from ironic_neutron_sync.plugin.binding import door as doors
-from ironic_neutron_sync.plugin.binding import patience
+from ironic_neutron_sync.plugin.binding import doors
+from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import protocols
 
 _Stock = Callable[[protocols.Task], object]
@@ -41,11 +40,11 @@ def check_none_is_skipped(door: doors.Door) -> None:
             f'VIF {explain.plain(vif)} ({nic.label}) cannot be bound, as its '
             'NIC is in a portgroup. Detach it, and attach it to the portgroup'
         )
-        if mode is conf.Mode.ENFORCE and (
+        if mode is holds.Mode.ENFORCE and (
             node.provision_state == states.DEPLOYING
         ):
             raise exception.NetworkError(text)
-        if mode is not conf.Mode.OFF:
+        if mode is not holds.Mode.OFF:
             telemetry.note(node, f'{text}.')
 
 
@@ -64,7 +63,7 @@ def drop_old_bindings(door: doors.Door) -> None:
         except doors.NotSent as exc:
             # From another host, or from DOWN, the bind still proves itself.
             kept = exc.rule is not policy.Rule.OTHER_HOST
-            if kept and port.status == 'ACTIVE' and mode is conf.Mode.ENFORCE:
+            if kept and port.status == 'ACTIVE' and mode is holds.Mode.ENFORCE:
                 raise
 
     def attempt() -> None:
@@ -77,14 +76,14 @@ def drop_old_bindings(door: doors.Door) -> None:
 
     what = "Unbinding the tenant's ports from an earlier attempt"
     try:
-        door.patience.call(what, attempt, at_least=patience.stock_tries())
+        door.retrier.call(what, attempt, at_least=retries.stock_tries())
     except client.RequestFailed as exc:
         raise exception.NetworkError(f'{what} failed: {exc}') from exc
 
 
 def bind(
     door: doors.Door, stock_bind: _Stock, with_members: bool, waited_for: bool
-) -> dict[str, tries.Tries]:
+) -> dict[str, needs.Tries]:
     """Run Ironic's own binding for each VIF.
 
     If the VIFs are ``waited_for``, a bind that got HTTP 500 or was held back
@@ -95,17 +94,17 @@ def bind(
     if not views:
         stock_bind(task)  # For Ironic's own error.
 
-    def bind_one(vif: str) -> tries.Tries:
+    def bind_one(vif: str) -> needs.Tries:
         work = functools.partial(stock_bind, views[vif])
         try:
-            door.patience.call(
+            door.retrier.call(
                 f'Binding port {vif}', lambda: door.stock(work), bind=True
             )
         except exception.NetworkError as exc:
-            if not (waited_for and patience.is_mendable(exc)):
+            if not (waited_for and retries.is_mendable(exc)):
                 raise
-            return patience.after_failure(tries.Tries(), exc, clock.now())
-        return tries.Tries().accepted(clock.now())
+            return retries.after_failure(needs.Tries(), exc, clock.now())
+        return needs.Tries().accepted(clock.now())
 
     outcomes = door.each(
         bind_one, list(views), door.facts.node.links_of, stop_at_failure=True
@@ -127,7 +126,7 @@ def unbind(door: doors.Door, stock_unbind: _Stock) -> None:
 
     def unbind_one(vif: str) -> None:
         work = functools.partial(stock_unbind, views[vif])
-        door.patience.call(
+        door.retrier.call(
             "Unbinding the tenant's ports",
             lambda: door.stock(work, tear_down=True),
         )

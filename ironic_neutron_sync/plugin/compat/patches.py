@@ -20,8 +20,8 @@ from ironic.common import driver_factory
 from ironic.common import neutron
 from ironic.common import states
 from ironic.conductor import steps
-from ironic.conductor import utils as conductor_utils
-from ironic.dhcp import neutron as neutron_dhcp
+from ironic.conductor import utils
+import ironic.dhcp.neutron
 from ironic.drivers.modules import agent_base
 
 from ironic_neutron_sync.plugin.compat import protocols
@@ -132,7 +132,7 @@ def validate_ports_as_neutron(name: str) -> None:
     stock = neutron.validate_port_info
 
     class AsNeutron:
-        def __init__(self, node: protocols.Node) -> None:
+        def __init__(self, node: protocols.IronicNode) -> None:
             self._node = node
 
         def __getattr__(self, attribute: str) -> Any:
@@ -143,7 +143,9 @@ def validate_ports_as_neutron(name: str) -> None:
             return 'neutron' if found == name else found
 
     @functools.wraps(stock)
-    def validate_port_info(node: protocols.Node, port: protocols.Port) -> Any:
+    def validate_port_info(
+        node: protocols.IronicNode, port: protocols.IronicPort
+    ) -> Any:
         return stock(AsNeutron(node), port)
 
     neutron.validate_port_info = validate_port_info
@@ -189,7 +191,7 @@ def review_dhcp_updates(
     Nothing else tells a network interface what the boot interface writes.
     And a needless PUT makes networking-generic-switch redo its work.
     """
-    stock = neutron_dhcp.NeutronDHCPApi.update_dhcp_opts
+    stock = ironic.dhcp.neutron.NeutronDHCPApi.update_dhcp_opts
 
     @functools.wraps(stock)
     def update_dhcp_opts(
@@ -216,8 +218,10 @@ def review_dhcp_updates(
         if not _dhcp_sleep_off.get():
             time.sleep(seconds)
 
-    neutron_dhcp.NeutronDHCPApi.update_dhcp_opts = update_dhcp_opts
-    neutron_dhcp.time = types.SimpleNamespace(**{**vars(time), 'sleep': sleep})
+    ironic.dhcp.neutron.NeutronDHCPApi.update_dhcp_opts = update_dhcp_opts
+    ironic.dhcp.neutron.time = types.SimpleNamespace(
+        **{**vars(time), 'sleep': sleep}
+    )
 
 
 @functools.cache
@@ -231,7 +235,7 @@ def intercept_power_ons(
     one inside it, such as Redfish makes to change the boot mode. Each that is
     made is followed by ``done(task)``.
     """
-    stock = conductor_utils.node_power_action
+    stock = utils.node_power_action
 
     @functools.wraps(stock)
     def node_power_action(
@@ -246,13 +250,13 @@ def intercept_power_ons(
         done(task)
         return result
 
-    conductor_utils.node_power_action = node_power_action
+    utils.node_power_action = node_power_action
 
 
 @functools.cache
 def overhear_power_reads() -> None:
     """Prepare ``if_found_on``."""
-    stock = conductor_utils._can_skip_state_change
+    stock = utils._can_skip_state_change
 
     @functools.wraps(stock)
     def _can_skip_state_change(task: protocols.Task, new_state: str) -> Any:
@@ -266,7 +270,7 @@ def overhear_power_reads() -> None:
         watched[1]()
         return False
 
-    conductor_utils._can_skip_state_change = _can_skip_state_change
+    utils._can_skip_state_change = _can_skip_state_change
 
 
 def if_found_on(
@@ -283,7 +287,7 @@ def if_found_on(
 
 @functools.cache
 def filter_cleaning_heartbeats(
-    ignore: Callable[[protocols.Node], bool],
+    ignore: Callable[[protocols.IronicNode], bool],
 ) -> None:
     """Any heartbeat in ``clean wait`` would start the first step, an erase.
 
@@ -300,14 +304,14 @@ def filter_cleaning_heartbeats(
 
 @functools.cache
 def substitute_network_interface(
-    substitute: Callable[[protocols.Node], object | None],
+    substitute: Callable[[protocols.IronicNode], object | None],
 ) -> None:
     """Let ``substitute(node)`` name another network interface for a task."""
     stock = driver_factory._attach_interfaces_to_driver
 
     @functools.wraps(stock)
     def _attach_interfaces_to_driver(
-        bare_driver: Any, node: protocols.Node, hw_type: Any
+        bare_driver: Any, node: protocols.IronicNode, hw_type: Any
     ) -> None:
         stock(bare_driver, node, hw_type)
         bare_driver.network = substitute(node) or bare_driver.network

@@ -31,7 +31,7 @@ class NodeRow(Protocol):
     driver_internal_info: Json
 
 
-class Node(NodeRow, Protocol):
+class IronicNode(NodeRow, Protocol):
     network_interface: str
     instance_info: Json
     instance_uuid: str | None
@@ -48,7 +48,7 @@ class Node(NodeRow, Protocol):
     def save(self) -> None: ...
 
 
-class Nic(Protocol):
+class IronicNic(Protocol):
     """A port or a portgroup."""
 
     id: int
@@ -59,7 +59,7 @@ class Nic(Protocol):
     def save(self) -> None: ...
 
 
-class Port(Nic, Protocol):
+class IronicPort(IronicNic, Protocol):
     portgroup_id: int | None
     pxe_enabled: bool
     physical_network: str | None
@@ -70,9 +70,9 @@ class Port(Nic, Protocol):
 class Task(Protocol):
     context: Context
     shared: bool
-    node: Node
-    ports: list[Port]
-    portgroups: list[Nic]
+    node: IronicNode
+    ports: list[IronicPort]
+    portgroups: list[IronicNic]
     #: The node's hardware interfaces, which may come from any package.
     driver: Any
 
@@ -88,7 +88,7 @@ class Registration(Protocol):
     hostname: str
 
 
-class Database(Protocol):
+class IronicDatabase(Protocol):
     def get_nodeinfo_list(
         self, columns: tuple[str, ...], filters: Mapping[str, object]
     ) -> list[tuple[Any, ...]]: ...
@@ -103,4 +103,4 @@ class Database(Protocol):
 class Manager(Protocol):
     host: str
     conductor: Registration
-    dbapi: Database
+    dbapi: IronicDatabase

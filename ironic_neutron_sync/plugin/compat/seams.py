@@ -15,17 +15,17 @@ from typing import Any
 from ironic.common import neutron
 from ironic.common import states
 from ironic.conductor import rpc_service
-from ironic.conductor import utils as conductor_utils
+from ironic.conductor import utils
 from ironic.db.sqlalchemy import models
-from ironic.drivers.modules.inspector import agent as agent_inspect
+from ironic.drivers.modules.inspector import agent
 from oslo_config import cfg
 from oslo_db.sqlalchemy import enginefacade
-from oslo_messaging import opts as messaging_opts
+import oslo_messaging.opts
 import requests
 import sqlalchemy
 
 from ironic_neutron_sync import releases
-from ironic_neutron_sync.neutron import client as clients
+from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin.compat import inventory
 from ironic_neutron_sync.plugin.compat import protocols
 
@@ -57,7 +57,7 @@ def code_of(function: Callable[..., object]) -> types.CodeType:
 def inspects_as_stock(interface: object) -> bool:
     return is_stock(
         interface,
-        agent_inspect.AgentInspect,
+        agent.AgentInspect,
         'inspect_hardware',
         '_start_managed_inspection',
         releases.installed().inspection_power_on,
@@ -67,21 +67,21 @@ def inspects_as_stock(interface: object) -> bool:
 def inspection_power_on() -> types.CodeType:
     """The code that powers a node on for inspection."""
     method = releases.installed().inspection_power_on
-    return code_of(getattr(agent_inspect.AgentInspect, method))
+    return code_of(getattr(agent.AgentInspect, method))
 
 
 def parent_power_on() -> types.CodeType | None:
     """The code that powers a node on for the sake of its child, if any."""
     if not releases.installed().powers_parents:
         return None
-    return code_of(conductor_utils._handle_child_power_on)
+    return code_of(utils._handle_child_power_on)
 
 
 def never_powered_off(node: Any) -> bool:
     return releases.installed().disable_power_off and node.disable_power_off
 
 
-def stay_at_step(node: protocols.Node) -> None:
+def stay_at_step(node: protocols.IronicNode) -> None:
     """Mark a node that is to wait at its deploy step, without saving it.
 
     A heartbeat then leaves it alone, and any other resume runs the step again
@@ -91,7 +91,7 @@ def stay_at_step(node: protocols.Node) -> None:
     node.set_driver_internal_info(inventory.SKIP_STEP, False)
 
 
-def leave_step(node: protocols.Node) -> None:
+def leave_step(node: protocols.IronicNode) -> None:
     """Undo ``stay_at_step``, for a caller that is about to save the node."""
     node.del_driver_internal_info(inventory.SKIP_STEP)
     # Before Ironic 28 the next step does not always do this, and the agent's
@@ -107,7 +107,7 @@ def metrics_logger(prefix: str) -> Any:
 
 def handling_servicing_error() -> bool:
     """Whether Ironic's clean-up is the caller, which it does not say."""
-    handler = code_of(conductor_utils.servicing_error_handler)
+    handler = code_of(utils.servicing_error_handler)
     return any(f.f_code is handler for f, _ in traceback.walk_stack(None))
 
 
@@ -125,15 +125,15 @@ def previous_state(task: Any) -> str | None:
     return state
 
 
-def neutron_failure(exc: BaseException | None) -> clients.RequestFailed | None:
+def neutron_failure(exc: BaseException | None) -> client.RequestFailed | None:
     """The failed request behind an error, if that is what caused it.
 
     Ironic keeps only the text when it turns the SDK's errors into its own.
     """
     while exc is not None:
-        if isinstance(exc, clients.RequestFailed):
+        if isinstance(exc, client.RequestFailed):
             return exc
-        if failure := clients.failure_of(exc):
+        if failure := client.failure_of(exc):
             return failure
         exc = exc.__cause__ or exc.__context__
     return None
@@ -176,7 +176,7 @@ def add_ipv6_addresses(
     neutron._add_ip_addresses_for_ipv6_stateful(context, port, client)
 
 
-def profile_extras(port: protocols.Port) -> dict[str, str]:
+def profile_extras(port: protocols.IronicPort) -> dict[str, str]:
     """What this release puts in a boot port's profile, besides the link."""
     quirks = releases.installed()
     extras = {}
@@ -226,7 +226,7 @@ def rpc_response_timeout() -> float:
     """Only an RPC client registers this, and a conductor may have none."""
     name = 'rpc_response_timeout'
     if name not in cfg.CONF:
-        groups = messaging_opts.list_opts()
+        groups = oslo_messaging.opts.list_opts()
         known = (opt for group, opts in groups if not group for opt in opts)
         cfg.CONF.register_opt(next(opt for opt in known if opt.name == name))
     return float(cfg.CONF[name])

@@ -9,9 +9,9 @@ import functools
 import time
 from typing import Any
 
-from ironic.common import context as ironic_context
+import ironic.common.context
 from ironic.conductor import rpcapi
-from ironic.db import api as db_api
+from ironic.db import api
 
 from ironic_neutron_sync import conf
 from ironic_neutron_sync.plugin.compat import seams
@@ -37,7 +37,7 @@ class Broadcaster:
         return rpcapi.ConductorAPI()
 
     def _spread(self, port_ids: list[str]) -> None:
-        for host in db_api.get_instance().get_online_conductors():
+        for host in api.get_instance().get_online_conductors():
             if host not in self._outboxes:
                 send = functools.partial(self._cast, self._api, host)
                 self._outboxes[host] = outbox.Outbox(f'conductor {host}', send)
@@ -45,7 +45,7 @@ class Broadcaster:
 
     def _cast(self, api: Any, host: str, port_ids: list[str]) -> None:
         if self._runs_plugin(host):
-            context = ironic_context.get_admin_context()
+            context = ironic.common.context.get_admin_context()
             seams.cast_to_object(
                 api,
                 context,
@@ -59,7 +59,7 @@ class Broadcaster:
         """Any other conductor would log an error for each cast."""
         answer, until = self._has_plugin.get(host, (False, 0.0))
         if time.monotonic() >= until:
-            db = db_api.get_instance()
+            db = api.get_instance()
             offered = db.list_conductor_hardware_interfaces(
                 db.get_conductor(host).id
             )

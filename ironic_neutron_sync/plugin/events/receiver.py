@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from ironic.objects import base
 
-from ironic_neutron_sync.plugin import conductor
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin.compat import protocols
 
 
@@ -21,4 +21,4 @@ class NeutronSyncEvents(base.IronicObject):
 
     @classmethod
     def poke(cls, context: protocols.Context, port_ids: list[str]) -> None:
-        conductor.current().hear_event(port_ids)
+        process.current().hear_event(port_ids)

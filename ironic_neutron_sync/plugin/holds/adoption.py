@@ -7,7 +7,7 @@ import types
 from typing import cast
 
 from ironic_neutron_sync.model import holds
-from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
@@ -24,7 +24,7 @@ _NARROW = ('uuid', 'driver', 'conductor_group', 'conductor_affinity')
 
 
 def adopt(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     manager: protocols.Manager,
     context: protocols.Context,
 ) -> None:
@@ -63,7 +63,7 @@ def adopt(
 
 
 def _waiting_nearby(
-    conductor: conductors.Conductor, manager: protocols.Manager
+    conductor: process.Conductor, manager: protocols.Manager
 ) -> list[protocols.NodeRow]:
     """The nodes in a waiting state that may be this conductor's.
 

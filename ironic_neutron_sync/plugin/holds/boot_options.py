@@ -11,16 +11,15 @@ import logging
 
 from oslo_config import cfg
 
-from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
-from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import dhcp
-from ironic_neutron_sync.plugin.binding import door as doors
-from ironic_neutron_sync.plugin.binding import patience
+from ironic_neutron_sync.plugin.binding import doors
+from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.holds import holding
@@ -33,7 +32,7 @@ _EXISTED = 'the ports existed before their boot options were written'
 
 
 def review(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     options: dhcp.Options,
 ) -> patches.DhcpReview:
@@ -46,7 +45,7 @@ def review(
     if before and not _in_preparation(task, before, phase):
         before = None
     if before and before.since:
-        door.patience.limit((before.deadline - before.since).total_seconds())
+        door.retrier.limit((before.deadline - before.since).total_seconds())
     if (hold := before or _after_a_wait(conductor, task)) is None:
         return patches.DhcpReview(send)
     families = {family for _, _, family in hold.dhcp}
@@ -67,7 +66,7 @@ def review(
 
 
 def _for_new_options(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     hold: holds.Hold,
     written: frozenset[holds.DhcpOption],
@@ -78,7 +77,7 @@ def _for_new_options(
     node, settings = nics.describe(task), conductor.settings_for(task.node)
     on_vifs = needs.kept_as(node.flat, hold.phase) is needs.Phase.TENANT
     # A reboot in mid-operation writes to boot ports what they already have.
-    if settings.mode is conf.Mode.OFF or (made_here and not on_vifs):
+    if settings.mode is holds.Mode.OFF or (made_here and not on_vifs):
         return hold
     if on_vifs:
         pxe = {nic.uuid for nic in node.nics if nic.pxe_enabled}
@@ -110,10 +109,10 @@ def _in_preparation(
 
 
 def _after_a_wait(
-    conductor: conductors.Conductor, task: protocols.Task
+    conductor: process.Conductor, task: protocols.Task
 ) -> holds.Hold | None:
     """A Hold for ports that were waited for in place, if a boot follows."""
-    if task.shared or task.node.provision_state not in patience.WORKING:
+    if task.shared or task.node.provision_state not in retries.WORKING:
         return None
     node = nics.describe(task)
     # A boot from volume has no provisioning ports.

@@ -5,9 +5,9 @@ seconds.
 """
 
 from ironic.common import states
-from ironic.conductor import utils as conductor_utils
+from ironic.conductor import utils
 from ironic.drivers.modules import agent
-from ironic.drivers.modules.ansible import deploy as ansible
+from ironic.drivers.modules.ansible import deploy
 from oslo_config import cfg
 from oslo_utils import strutils
 
@@ -33,7 +33,7 @@ def boot_keeps(task: protocols.Task) -> bool:
     # Whatever the record says of its power, Ironic asks the BMC about such a
     # node, and makes no power action if it is on.
     has_agent = node.driver_internal_info.get('agent_url')
-    if has_agent and conductor_utils.fast_track_able(task):
+    if has_agent and utils.fast_track_able(task):
         return False
     if 'ipmitool' not in node.get_interface('management'):
         return True
@@ -52,7 +52,7 @@ def agent_powered_off(task: protocols.Task) -> bool:
     """
     if not any(
         seams.is_stock(task.driver.deploy, stock, 'tear_down_agent')
-        for stock in (agent.CustomAgentDeploy, ansible.AnsibleDeploy)
+        for stock in (agent.CustomAgentDeploy, deploy.AnsibleDeploy)
     ):
         return False
     steps = [
@@ -65,7 +65,7 @@ def agent_powered_off(task: protocols.Task) -> bool:
     )
 
 
-def cleaning_up_servicing(node: protocols.Node) -> bool:
+def cleaning_up_servicing(node: protocols.IronicNode) -> bool:
     # A servicing that ends well rebinds in SERVICING, as at times does
     # Ironic's error handler.
     if node.provision_state == states.SERVICING:

@@ -16,14 +16,14 @@ from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import summary
-from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.holds import last_look
 from ironic_neutron_sync.plugin.holds import mending
 from ironic_neutron_sync.plugin.holds import parked as parking
 from ironic_neutron_sync.plugin.holds import resume
 from ironic_neutron_sync.plugin.holds import timing
-from ironic_neutron_sync.waiter import observer as observers
+from ironic_neutron_sync.waiter import feeds
 
 LOG = log.getLogger(__name__)
 
@@ -44,20 +44,18 @@ _NUDGE_AFTER = 0.3
 class Controller:
     """Has no state of its own; that is all in the ``Conductor``."""
 
-    def __init__(self, conductor: conductors.Conductor) -> None:
+    def __init__(self, conductor: process.Conductor) -> None:
         self._conductor = conductor
 
     def watch(
         self,
         node_uuid: str,
-        observer: observers.Observer,
+        observer: feeds.Observer,
         context: protocols.Context,
     ) -> None:
         """Have a node queued whenever its Hold can be decided."""
         conductor = self._conductor
-        watch = conductors.Watch(
-            observer, context, conductor.clock.monotonic()
-        )
+        watch = process.Watch(observer, context, conductor.clock.monotonic())
         with conductor.lock:
             previous = conductor.watches.get(node_uuid)
             conductor.watches[node_uuid] = watch
@@ -75,7 +73,7 @@ class Controller:
         if node_uuid not in self._conductor.watches:
             self.watch(node_uuid, self._conductor.observe(hold), context)
 
-    def unwatch(self, node_uuid: str, watch: conductors.Watch | None) -> None:
+    def unwatch(self, node_uuid: str, watch: process.Watch | None) -> None:
         with self._conductor.lock:
             if watch and self._conductor.watches.get(node_uuid) is watch:
                 del self._conductor.watches[node_uuid]
@@ -100,7 +98,7 @@ class Controller:
             # The request that started the operation, if this process saw it.
             context = watch.context
             decision = watch.observer.decide_afresh(_PATIENCE)
-            if not isinstance(decision, decide.Wait):
+            if not isinstance(decision, decide.KeepWaiting):
                 patience = _PATIENCE
         if self._conductor.stopping:
             return
@@ -161,20 +159,20 @@ class Controller:
         self,
         task: protocols.Task,
         parked: parking.Parked,
-        watch: conductors.Watch,
+        watch: process.Watch,
         patience: float,
     ) -> None:
         node = task.node
         decision = None
         if not switched_off(self._conductor.settings, node):
             decision = watch.observer.decide_afresh(patience)
-        if isinstance(decision, decide.Proceed):
+        if isinstance(decision, decide.Ready):
             # The read has queued the node again, and the look may put it off.
             self._conductor.queue.discard(node.uuid)
             decision = last_look.confirm(
                 self._conductor, task, watch.observer, decision
             )
-        if isinstance(decision, decide.Wait):
+        if isinstance(decision, decide.KeepWaiting):
             return self._follow_up(node.uuid, watch, decision)
         # A read that this job waited for has queued the node once more, and
         # that job would take the lock for nothing.
@@ -189,12 +187,12 @@ class Controller:
     def _follow_up(
         self,
         node_uuid: str,
-        watch: conductors.Watch,
+        watch: process.Watch,
         decision: decide.Decision,
     ) -> None:
         if isinstance(decision, decide.Mend) and decision.only_nudges:
             self.enqueue(node_uuid, watch.context, _NUDGE_AFTER)
-        elif not isinstance(decision, decide.Wait):
+        elif not isinstance(decision, decide.KeepWaiting):
             self.enqueue(node_uuid, watch.context)
         elif decision.until and not watch.observer.reading:
             left = decision.until - self._conductor.clock.now()
@@ -206,11 +204,11 @@ class Controller:
 def switched_off(settings: conf.Settings, node: protocols.NodeRow) -> bool:
     # A bad setting is reported when the node goes on.
     with contextlib.suppress(conf.BadSetting):
-        return settings.for_node(node.driver_info or {}).mode is conf.Mode.OFF
+        return settings.for_node(node.driver_info or {}).mode is holds.Mode.OFF
     return False
 
 
-def watches(watch: conductors.Watch, parked: parking.Parked) -> bool:
+def watches(watch: process.Watch, parked: parking.Parked) -> bool:
     """Whether a watch is for the attempt that the node is parked in.
 
     Nor does it count if another conductor has mended a port since.

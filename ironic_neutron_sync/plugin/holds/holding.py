@@ -13,26 +13,25 @@ from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import summary
-from ironic_neutron_sync.model import tries
-from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import boot_ports
 from ironic_neutron_sync.plugin.binding import dhcp
-from ironic_neutron_sync.plugin.binding import door as doors
-from ironic_neutron_sync.plugin.binding import patience
+from ironic_neutron_sync.plugin.binding import doors
+from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.holds import failing
 from ironic_neutron_sync.plugin.holds import in_place
 from ironic_neutron_sync.plugin.holds import operations
 from ironic_neutron_sync.plugin.holds import outcome
 from ironic_neutron_sync.plugin.holds import timing
-from ironic_neutron_sync.waiter import observer as observers
+from ironic_neutron_sync.waiter import feeds
 
 
 def new(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     phase: needs.Phase,
     wanted: Iterable[needs.Binding],
@@ -60,7 +59,9 @@ def new(
         since=now,
         deadline=now + datetime.timedelta(seconds=seconds),
         grace=settings.grace_period,
-        retries=0 if settings.mode is conf.Mode.OFF else settings.bind_retries,
+        retries=0
+        if settings.mode is holds.Mode.OFF
+        else settings.bind_retries,
     )
 
 
@@ -114,9 +115,9 @@ def binding(
     """Save a Hold before the block sends its requests; then call ``bound``."""
     conductor, task, phase = door.conductor, door.task, door.phase
     settings = conductor.settings_for(task.node)
-    off = settings.mode is conf.Mode.OFF
+    off = settings.mode is holds.Mode.OFF
     operation = operations.IN_PLACE if off else operations.choose(task, phase)
-    left = max(0.0, settings.timeout - door.patience.spent)
+    left = max(0.0, settings.timeout - door.retrier.spent)
     hold = new(conductor, task, phase, wanted, operation, left)
     record.save(task.node, hold)
     try:
@@ -128,14 +129,14 @@ def binding(
 
 
 def _account(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     hold: holds.Hold,
     error: Exception,
 ) -> None:
     """Record a Hold that ends in its requests, and which NICs' failed."""
     now = conductor.clock.now()
-    refused = error.nics if isinstance(error, patience.Refused) else ()
+    refused = error.nics if isinstance(error, retries.Refused) else ()
     bindings = tuple(
         dataclasses.replace(b, tries=b.tries.refused(now, ''))
         if b.nic in refused
@@ -143,7 +144,7 @@ def _account(
         for b in hold.bindings
     )
     name = summary.Outcome.BIND_FAILED
-    if patience.is_outage(error):
+    if retries.is_outage(error):
         name = summary.Outcome.NEUTRON_UNAVAILABLE
     timing.ended(
         conductor, task, dataclasses.replace(hold, bindings=bindings), name
@@ -151,10 +152,10 @@ def _account(
 
 
 def bound(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     hold: holds.Hold,
-    tried: Mapping[str, tries.Tries],
+    tried: Mapping[str, needs.Tries],
     created: boot_ports.Created | None = None,
 ) -> None:
     """The requests have returned: wait, unless a threshold is going to."""
@@ -180,7 +181,7 @@ def bound(
         hold = dataclasses.replace(
             hold, dhcp=created.options, left_out=created.left_out
         )
-    if settings.mode is not conf.Mode.OFF:
+    if settings.mode is not holds.Mode.OFF:
         waiting = hold = without(
             task, hold, created.unserved if created else {}
         )
@@ -206,7 +207,7 @@ def bound(
 
 
 def prove_late_options(
-    conductor: conductors.Conductor, task: protocols.Task, passed: holds.Hold
+    conductor: process.Conductor, task: protocols.Task, passed: holds.Hold
 ) -> None:
     """At a power-on: wait in place for options written since the wait."""
     earlier = conductor.last_holds.get(task) or passed
@@ -225,9 +226,9 @@ def prove_late_options(
 
 
 def finish(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
-    observer: observers.Observer,
+    observer: feeds.Observer,
 ) -> None:
     """Wait in place and remove the Hold; raise NetworkError if it failed."""
     try:

@@ -5,20 +5,20 @@ import math
 
 from oslo_config import cfg
 
-from ironic_neutron_sync import conf
 from ironic_neutron_sync import releases
 from ironic_neutron_sync.model import decide
+from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import workers
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 from ironic_neutron_sync.plugin.holds import last_look
 from ironic_neutron_sync.plugin.holds import mending
 from ironic_neutron_sync.plugin.holds import outcome
-from ironic_neutron_sync.waiter import observer as observers
+from ironic_neutron_sync.waiter import feeds
 
 # How often to look for a stop, or for a change of mode.
 _TICK = 1.0
@@ -36,9 +36,9 @@ _STOCK_WAITS_FOR = {
 
 
 def wait(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
-    observer: observers.Observer,
+    observer: feeds.Observer,
 ) -> outcome.Outcome:
     """Block until the Hold is decided, and close the observer."""
     node, phase, clock = task.node, observer.hold.phase, conductor.clock
@@ -49,8 +49,8 @@ def wait(
     ):
         while True:
             decision = observer.advance()
-            ready = isinstance(decision, decide.Proceed)
-            if isinstance(decision, decide.Proceed):
+            ready = isinstance(decision, decide.Ready)
+            if isinstance(decision, decide.Ready):
                 decision = last_look.confirm(
                     conductor, task, observer, decision
                 )
@@ -58,7 +58,7 @@ def wait(
                 break
             if give_up is None and _told_to_stop(conductor):
                 give_up = clock.monotonic() + _time_to_stop()
-            if conductor.settings_for(node).mode is conf.Mode.OFF:
+            if conductor.settings_for(node).mode is holds.Mode.OFF:
                 outcome.interrupted(conductor, task, observer)
                 return outcome.switched_off(node, observer.hold)
             if give_up is not None and clock.monotonic() >= give_up:
@@ -91,9 +91,9 @@ def wait(
 
 
 def _cut_short(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
-    observer: observers.Observer,
+    observer: feeds.Observer,
     text: str,
 ) -> outcome.Failure | None:
     outcome.interrupted(conductor, task, observer)
@@ -101,7 +101,7 @@ def _cut_short(
 
 
 def _beyond_stock(
-    task: protocols.Task, observer: observers.Observer, waited: float
+    task: protocols.Task, observer: feeds.Observer, waited: float
 ) -> bool:
     """Whether stock Ironic would have given its worker back by now."""
     hold, seen = observer.hold, observer.seen
@@ -117,7 +117,7 @@ def _beyond_stock(
     return waited > _BRIEF and not (stock_waits and causes & _STOCK_WAITS_FOR)
 
 
-def _told_to_stop(conductor: conductors.Conductor) -> bool:
+def _told_to_stop(conductor: process.Conductor) -> bool:
     return conductor.stopping and not seams.draining()
 
 

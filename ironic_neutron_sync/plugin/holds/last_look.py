@@ -10,14 +10,14 @@ from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
-from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import clearing
-from ironic_neutron_sync.plugin.binding import door as doors
+from ironic_neutron_sync.plugin.binding import doors
 from ironic_neutron_sync.plugin.binding import occupancy
-from ironic_neutron_sync.plugin.binding import patience
+from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import protocols
-from ironic_neutron_sync.waiter import observer as observers
+from ironic_neutron_sync.waiter import feeds
 
 # Seconds to wait for the ports to be read again, if the look was slow.
 _REREAD = 60.0
@@ -25,10 +25,10 @@ _AFTER_OUTAGE = datetime.timedelta(seconds=2)
 
 
 def confirm(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
-    observer: observers.Observer,
-    decision: decide.Proceed,
+    observer: feeds.Observer,
+    decision: decide.Ready,
 ) -> decide.Decision:
     """Clear what was bound during the wait, and decide again."""
     hold = observer.hold
@@ -40,21 +40,21 @@ def confirm(
         late = clearing.clear_again(door, [p.port_id for p in hold.ports])
     except exception.NetworkError as exc:
         now = conductor.clock.now()
-        if patience.is_outage(exc) and hold.remaining(now):
+        if retries.is_outage(exc) and hold.remaining(now):
             observer.discard_reads()
-            return decide.Wait(now + _AFTER_OUTAGE)
+            return decide.KeepWaiting(now + _AFTER_OUTAGE)
         text = clearing.problem(hold.phase, exc)
-        return decide.Fail(errors.OtherNetwork(decision.report, text))
+        return decide.Failed(errors.OtherNetwork(decision.report, text))
     return _doubt(conductor, task, observer, decision, late) or (
         observer.decide_afresh(_REREAD)
     )
 
 
 def _doubt(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
-    observer: observers.Observer,
-    decision: decide.Proceed,
+    observer: feeds.Observer,
+    decision: decide.Ready,
     late: Sequence[policy.Late],
 ) -> decide.Decision | None:
     """Waiting sees a late unplug through, but undoes no late plug."""
@@ -72,10 +72,10 @@ def _doubt(
         return None
     if cause is plug or cause.until > hold.deadline:
         text = clearing.problem(hold.phase, f'Cause: {_running(cause)}')
-        return decide.Fail(errors.OtherNetwork(decision.report, text))
+        return decide.Failed(errors.OtherNetwork(decision.report, text))
     telemetry.note(node, f'The boot waits, as {_running(cause)}.')
     observer.not_before = cause.until
-    return decide.Wait(cause.until)
+    return decide.KeepWaiting(cause.until)
 
 
 def _running(late: policy.Late) -> str:

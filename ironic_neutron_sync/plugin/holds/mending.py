@@ -12,24 +12,23 @@ from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
-from ironic_neutron_sync.model import tries
 from ironic_neutron_sync.neutron import client
-from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import boot_request
-from ironic_neutron_sync.plugin.binding import door as doors
-from ironic_neutron_sync.plugin.binding import patience
+from ironic_neutron_sync.plugin.binding import doors
+from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import protocols
-from ironic_neutron_sync.waiter import observer as observers
+from ironic_neutron_sync.waiter import feeds
 
 LOG = log.getLogger(__name__)
 
 
 def mend(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
-    observer: observers.Observer,
+    observer: feeds.Observer,
     decision: decide.Mend,
 ) -> None:
     """Send each request once. After a rebind, only later reads count."""
@@ -41,7 +40,7 @@ def mend(
     # A port that a crash leaves unbound must not pass for somebody's doing.
     now = conductor.clock.now()
     if interrupted := {
-        repair.port_id: repair.binding.tries.refused(now, tries.INTERRUPTED)
+        repair.port_id: repair.binding.tries.refused(now, needs.INTERRUPTED)
         for repair in repairs
         if repair.remedy is decide.Remedy.REBIND
     }:
@@ -82,7 +81,7 @@ def _announcement(hold: holds.Hold, repair: decide.Repair) -> str:
 
 
 def _with_tries(
-    hold: holds.Hold, changed: Mapping[str, tries.Tries]
+    hold: holds.Hold, changed: Mapping[str, needs.Tries]
 ) -> holds.Hold:
     bindings = tuple(
         dataclasses.replace(b, tries=changed.get(want.port_id, b.tries))
@@ -91,7 +90,7 @@ def _with_tries(
     return dataclasses.replace(hold, bindings=bindings)
 
 
-def _request(door: doors.Door, repair: decide.Repair) -> tries.Tries:
+def _request(door: doors.Door, repair: decide.Repair) -> needs.Tries:
     before, clock = repair.binding.tries, door.conductor.clock
     if repair.remedy is decide.Remedy.NUDGE:
         try:
@@ -104,7 +103,7 @@ def _request(door: doors.Door, repair: decide.Repair) -> tries.Tries:
         unbound = _unbind(door, repair)
         _bind(door, repair.binding)
     except Exception as exc:  # noqa: BLE001 (it becomes the Hold's failure)
-        return patience.after_failure(before, exc, clock.now(), not unbound)
+        return retries.after_failure(before, exc, clock.now(), not unbound)
     return before.accepted(clock.now())
 
 
@@ -134,7 +133,7 @@ def _bind(door: doors.Door, binding: needs.Binding) -> None:
         door.update(port_id, boot_request.binding(task, _nic(task, binding)))
 
 
-def _nic(task: protocols.Task, binding: needs.Binding) -> protocols.Port:
+def _nic(task: protocols.Task, binding: needs.Binding) -> protocols.IronicPort:
     for port in task.ports:
         if port.uuid == binding.nic:
             return port

@@ -11,13 +11,13 @@ from typing import ClassVar
 
 from ironic.common import states
 from ironic.conductor import deployments
-from ironic.conductor import utils as conductor_utils
+from ironic.conductor import utils
 from ironic.drivers.modules import agent
 from ironic.drivers.modules import agent_base
 from ironic.drivers.modules import deploy_utils
 from ironic.drivers.modules import inspect_utils
 from ironic.drivers.modules import ramdisk
-from ironic.drivers.modules.inspector import interface as inspector
+from ironic.drivers.modules.inspector import interface
 from oslo_config import cfg
 
 from ironic_neutron_sync import conf
@@ -74,7 +74,7 @@ class Operation(abc.ABC):
         """Whether the node has started afresh since the Hold was made."""
         return False
 
-    def park(self, node: protocols.Node) -> None:
+    def park(self, node: protocols.IronicNode) -> None:
         """Have the node saved. Ironic then moves it to the waiting state."""
         node.save()
 
@@ -85,7 +85,7 @@ class Operation(abc.ABC):
     def go_on(self, task: _Task, hold: holds.Hold) -> None:
         # The two changes of state also restart Ironic's callback timeouts,
         # which have been running while the node was parked.
-        conductor_utils.node_power_action(task, hold.power)
+        utils.node_power_action(task, hold.power)
         task.process_event('wait', target_state=_manual(task))
 
     def start_over(self, task: _Task) -> None:
@@ -116,12 +116,12 @@ class Cleaning(Operation):
 
     def start_over(self, task: _Task) -> None:
         # With no agent on record this cannot fast-track, and so has to wait.
-        conductor_utils.wipe_token_and_url(task)
+        utils.wipe_token_and_url(task)
         task.driver.deploy.prepare_cleaning(task)
         task.process_event('wait', target_state=_manual(task))
 
     def fail(self, task: _Task, reason: str) -> None:
-        conductor_utils.cleaning_error_handler(
+        utils.cleaning_error_handler(
             task,
             f'Failed to prepare node {task.node.uuid} for cleaning: {reason}',
         )
@@ -149,16 +149,16 @@ class Inspection(Operation):
         return started > hold.since + datetime.timedelta(seconds=1)
 
     def start_over(self, task: _Task) -> None:
-        conductor_utils.wipe_token_and_url(task)
+        utils.wipe_token_and_url(task)
         task.driver.inspect.inspect_hardware(task)
         task.process_event('wait')
 
     def fail(self, task: _Task, reason: str) -> None:
         # Not through the inspect interface, which may have been changed.
         inspect_utils.clear_lookup_addresses(task.node)
-        inspector.tear_down_managed_boot(task)
-        conductor_utils.wipe_token_and_url(task)
-        conductor_utils.node_history_record(
+        interface.tear_down_managed_boot(task)
+        utils.wipe_token_and_url(task)
+        utils.node_history_record(
             task.node,
             event=f'Failed to inspect hardware: {reason}',
             event_type=states.INTROSPECTION,
@@ -182,7 +182,7 @@ class Gated(Operation):
         at_gate = holds.gate_of(node.deploy_step) is self.phase
         return super().in_waiting_state(node) and at_gate
 
-    def park(self, node: protocols.Node) -> None:
+    def park(self, node: protocols.IronicNode) -> None:
         # Ironic saves the node as soon as the step has returned.
         seams.stay_at_step(node)
 
@@ -192,14 +192,14 @@ class Gated(Operation):
 
     def go_on(self, task: _Task, hold: holds.Hold) -> None:
         if hold.power:
-            conductor_utils.node_power_action(task, hold.power)
+            utils.node_power_action(task, hold.power)
         # Not continue_node_deploy: that would fix the list of steps before
         # the agent has booted and offered its own.
         deployments.do_next_deploy_step(task, conditions.step_index(task) + 1)
 
     def fail(self, task: _Task, reason: str) -> None:
         step = task.node.deploy_step or {}
-        conductor_utils.deploying_error_handler(
+        utils.deploying_error_handler(
             task,
             f'Deploy step {step.get("interface")}.{step.get("step")} failed: '
             f'{reason.rstrip(".")}.',
@@ -224,7 +224,7 @@ class ProvisioningGate(Gated):
         by_agent = isinstance(task.driver.deploy, agent.CustomAgentDeploy)
         return by_agent and task.driver.storage.should_write_image(task)
 
-    def park(self, node: protocols.Node) -> None:
+    def park(self, node: protocols.IronicNode) -> None:
         # The agent has yet to boot and offer its steps.
         node.del_driver_internal_info('steps_validated')
         super().park(node)

@@ -5,7 +5,6 @@ import logging
 
 from ironic.common import exception
 
-from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import explain
@@ -15,12 +14,12 @@ from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import summary
 from ironic_neutron_sync.model import tenant_text
-from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin import tenant_view
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.holds import timing
-from ironic_neutron_sync.waiter import observer as observers
+from ironic_neutron_sync.waiter import feeds
 
 _OUTCOMES = {
     errors.PortFailed: summary.Outcome.PORT_FAILED,
@@ -43,7 +42,7 @@ class Failure:
     #: The deciding read showed a port bound to another server.
     port_taken: bool = False
 
-    def exception(self, node: protocols.Node) -> Exception:
+    def exception(self, node: protocols.IronicNode) -> Exception:
         # Ironic adds a full stop of its own to the error of a step.
         whole = self.text.removesuffix('.')
         return tenant_view.error(
@@ -56,15 +55,15 @@ Outcome = rules.Report | Failure | None
 
 
 def conclude(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
-    observer: observers.Observer,
-    decision: decide.Proceed | decide.Fail,
+    observer: feeds.Observer,
+    decision: decide.Ready | decide.Failed,
 ) -> Outcome:
     node, hold, phase = task.node, observer.hold, observer.hold.phase
     timing.ended(conductor, task, hold, _name(hold, decision), observer.seen)
     subject = f'{phase.capitalize()} port'
-    if isinstance(decision, decide.Proceed):
+    if isinstance(decision, decide.Ready):
         _passed(conductor, node, phase, subject, decision.report)
         return decision.report
     error = decision.error
@@ -77,9 +76,9 @@ def conclude(
 
 
 def interrupted(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
-    observer: observers.Observer,
+    observer: feeds.Observer,
 ) -> None:
     """Account for a Hold that ends with no decision."""
     name = summary.Outcome.INTERRUPTED
@@ -87,18 +86,20 @@ def interrupted(
 
 
 def by_mode(
-    conductor: conductors.Conductor, node: protocols.Node, failure: Failure
+    conductor: process.Conductor, node: protocols.IronicNode, failure: Failure
 ) -> Failure | None:
     """Uphold a failure, or only take note if the node's mode is lenient."""
     mode = conductor.settings_for(node).mode
-    if mode is conf.Mode.ENFORCE:
+    if mode is holds.Mode.ENFORCE:
         telemetry.failure(node, failure.text)
         return failure
     telemetry.note(node, f'{failure.text} Going on, as the mode is {mode}.')
     return None
 
 
-def switched_off(node: protocols.Node, hold: holds.Hold) -> Failure | None:
+def switched_off(
+    node: protocols.IronicNode, hold: holds.Hold
+) -> Failure | None:
     """Stop waiting. A refused bind fails the operation in this mode too."""
     # An unanswered bind may have left its port unbound, and no read follows.
     owed = [b for b in hold.bindings if b.tries.owed or b.tries.lost]
@@ -120,9 +121,9 @@ def switched_off(node: protocols.Node, hold: holds.Hold) -> Failure | None:
 
 
 def _name(
-    hold: holds.Hold, decision: decide.Proceed | decide.Fail
+    hold: holds.Hold, decision: decide.Ready | decide.Failed
 ) -> summary.Outcome:
-    if isinstance(decision, decide.Fail):
+    if isinstance(decision, decide.Failed):
         return _OUTCOMES[type(decision.error)]
     found = {port.state for port in decision.report.ports}
     if hold.left_out or found & {rules.State.PENDING, rules.State.FAILED}:
@@ -149,8 +150,8 @@ def _tries(hold: holds.Hold, report: rules.Report) -> str:
 
 
 def _passed(
-    conductor: conductors.Conductor,
-    node: protocols.Node,
+    conductor: process.Conductor,
+    node: protocols.IronicNode,
     phase: needs.Phase,
     subject: str,
     report: rules.Report,

@@ -9,6 +9,7 @@ from oslo_config import cfg
 
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import stored
+from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 from ironic_neutron_sync.plugin.holds import operations
@@ -95,24 +96,16 @@ def owner(
 def _holding(
     node: protocols.NodeRow, here: list[operations.Operation]
 ) -> Parked | None:
-    hold = stored.load(node.driver_internal_info)
+    hold = record.load(node)
     operation = operations.ALL.get(hold.operation)
     parked = hold.stage is holds.Stage.PARKED
     if parked and operation is None:
         raise stored.too_new(f'is for an unknown operation ({hold.operation})')
     if parked and operation in here and not operation.outlived(node, hold):
-        return Parked(operation, _with_start(node, hold))
+        return Parked(operation, hold)
     if isinstance(here[0], operations.Gated):
         raise stored.Unreadable(
             f'The wait stored in driver_internal_info/{stored.KEY} is not '
             "this step's. Repeat the operation."
         )
     return None
-
-
-def _with_start(node: protocols.NodeRow, hold: holds.Hold) -> holds.Hold:
-    """Format 1 has no start; the node was parked just after it."""
-    if hold.since or not node.provision_updated_at:
-        return hold
-    since = node.provision_updated_at.replace(tzinfo=datetime.timezone.utc)
-    return dataclasses.replace(hold, since=since)

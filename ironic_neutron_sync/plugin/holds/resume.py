@@ -6,22 +6,22 @@ import functools
 
 from ironic.common import exception
 from ironic.common import states
-from ironic.conductor import utils as conductor_utils
+from ironic.conductor import utils
 from oslo_log import log
 
 from ironic_neutron_sync.model import decide
-from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin import tenant_view
 from ironic_neutron_sync.plugin.binding import occupancy
-from ironic_neutron_sync.plugin.binding import patience
+from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.holds import failing
 from ironic_neutron_sync.plugin.holds import operations
 from ironic_neutron_sync.plugin.holds import outcome
-from ironic_neutron_sync.waiter import observer as observers
+from ironic_neutron_sync.waiter import feeds
 
 LOG = log.getLogger(__name__)
 
@@ -29,7 +29,7 @@ LOG = log.getLogger(__name__)
 class Resumption:
     def __init__(
         self,
-        conductor: conductors.Conductor,
+        conductor: process.Conductor,
         task: protocols.Task,
         operation: operations.Operation,
     ) -> None:
@@ -39,8 +39,8 @@ class Resumption:
 
     def follow(
         self,
-        observer: observers.Observer,
-        decision: decide.Proceed | decide.Fail | None,
+        observer: feeds.Observer,
+        decision: decide.Ready | decide.Failed | None,
     ) -> None:
         """Act on a decision; with none, go on because the mode is off."""
         self._unparked(functools.partial(self._follow, observer, decision))
@@ -86,13 +86,13 @@ class Resumption:
                     self._conductor, task, self._operation.phase, failure
                 )
             finally:
-                with patience.withdrawn():
+                with retries.withdrawn():
                     self._operation.fail(task, reason)
 
     def _follow(
         self,
-        observer: observers.Observer,
-        decision: decide.Proceed | decide.Fail | None,
+        observer: feeds.Observer,
+        decision: decide.Ready | decide.Failed | None,
     ) -> outcome.Failure | None:
         node, hold = self._task.node, observer.hold
         if node.maintenance:
@@ -118,7 +118,7 @@ class Resumption:
         return None
 
     def _disturbed(self) -> None:
-        conductor_utils.node_power_action(self._task, states.POWER_OFF)
+        utils.node_power_action(self._task, states.POWER_OFF)
         failure = outcome.Failure(
             'The node was powered on while it waited for its '
             f'{self._operation.phase} ports, so it may have booted without '

@@ -6,7 +6,7 @@ import types
 
 from ironic.common import exception
 from ironic.common import states
-from ironic.conductor import utils as conductor_utils
+from ironic.conductor import utils
 
 from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import decide
@@ -15,13 +15,13 @@ from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import stored
-from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import dhcp
 from ironic_neutron_sync.plugin.binding import occupancy
-from ironic_neutron_sync.plugin.binding import patience
+from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 from ironic_neutron_sync.plugin.holds import controller
@@ -34,7 +34,7 @@ _FIRST_READ = 2.0
 
 
 def gate(
-    conductor: conductors.Conductor, task: protocols.Task, phase: needs.Phase
+    conductor: process.Conductor, task: protocols.Task, phase: needs.Phase
 ) -> str | None:
     """The body of a gate's deploy step."""
     node = task.node
@@ -57,12 +57,12 @@ def gate(
         return str(states.DEPLOYWAIT)
     occupancy.passed(task, phase)
     if hold.power:
-        conductor_utils.node_power_action(task, hold.power)
+        utils.node_power_action(task, hold.power)
     return None
 
 
 def custom_step(
-    conductor: conductors.Conductor, task: protocols.Task, hold: holds.Hold
+    conductor: process.Conductor, task: protocols.Task, hold: holds.Hold
 ) -> str | None:
     """Park another package's deploy step, unless one read decides."""
     node = task.node
@@ -90,7 +90,7 @@ def before_the_switch(task: protocols.Task) -> None:
 
 
 def withhold_power(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     verb: str,
     caller: types.CodeType,
@@ -116,7 +116,7 @@ def withhold_power(
         record.drop(node)
         if (
             hold.owes_ovn
-            and node.provision_state in patience.WORKING
+            and node.provision_state in retries.WORKING
             and record.names_current_ports(task, hold)
         ):
             holding.prove_late_options(conductor, task, hold)
@@ -141,7 +141,7 @@ def withhold_power(
 
 
 def _sent_back(
-    node: protocols.Node, hold: holds.Hold, phase: needs.Phase
+    node: protocols.IronicNode, hold: holds.Hold, phase: needs.Phase
 ) -> bool:
     """Whether something other than the controller has resumed a parked node.
 
@@ -159,7 +159,7 @@ def _sent_back(
 
 
 def _left_to_gate(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     phase: needs.Phase,
     found: holds.Hold | None,
@@ -179,7 +179,7 @@ def _left_to_gate(
         ):
             return found
         waited = found and found.stage is holds.Stage.PASSED
-        off = conductor.settings_for(task.node).mode is conf.Mode.OFF
+        off = conductor.settings_for(task.node).mode is holds.Mode.OFF
         if (
             waited
             or not operation.can_park(task)
@@ -192,7 +192,7 @@ def _left_to_gate(
 
 
 def _lost_before(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     caller: types.CodeType,
 ) -> holds.Hold | None:
@@ -200,7 +200,7 @@ def _lost_before(
     for operation in operations.ALL.values():
         if (
             caller is operation.final_caller()
-            and conductor.settings_for(task.node).mode is not conf.Mode.OFF
+            and conductor.settings_for(task.node).mode is not holds.Mode.OFF
             and operations.choose(task, operation.phase) == operation.name
         ):
             return _made_anew(conductor, task, operation)
@@ -208,7 +208,7 @@ def _lost_before(
 
 
 def _made_anew(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     operation: operations.Operation,
 ) -> holds.Hold | None:
@@ -226,7 +226,7 @@ def _made_anew(
 
 
 def _parks(
-    conductor: conductors.Conductor, task: protocols.Task, hold: holds.Hold
+    conductor: process.Conductor, task: protocols.Task, hold: holds.Hold
 ) -> bool:
     """Park the node, unless one read decides; raise if that fails it."""
     node = task.node
@@ -242,7 +242,7 @@ def _parks(
     # The last look puts a node off for an unanswered unplug.
     late = stored.load_late(node.driver_internal_info)
     may_wait = isinstance(decision, decide.Undecided) or (
-        isinstance(decision, decide.Proceed)
+        isinstance(decision, decide.Ready)
         and policy.last_reset(late, conductor.clock.now())
     )
     if not (may_wait and operation.can_park(task)):

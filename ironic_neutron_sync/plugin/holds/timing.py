@@ -1,21 +1,21 @@
 """Put the times of each Hold into history, the log and the metrics."""
 
 from ironic_neutron_sync.model import holds
-from ironic_neutron_sync.model import seen as seeing
+from ironic_neutron_sync.model import snapshots
 from ironic_neutron_sync.model import summary
 from ironic_neutron_sync.model import timing
-from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.compat import protocols
 
 
 def ended(
-    conductor: conductors.Conductor,
+    conductor: process.Conductor,
     task: protocols.Task,
     hold: holds.Hold,
     outcome: summary.Outcome,
-    seen: seeing.Seen | None = None,
+    seen: snapshots.Seen | None = None,
 ) -> None:
     # Loading the NICs takes queries, and the node is waiting for its power-on.
     known = nics.describe(task).nics if hold.left_out else ()
@@ -31,7 +31,7 @@ def ended(
     conductor.last_holds[task] = found
 
 
-def powered_on(conductor: conductors.Conductor, task: protocols.Task) -> None:
+def powered_on(conductor: process.Conductor, task: protocols.Task) -> None:
     """After any node's power-on: time it, if this task has held it back."""
     if found := conductor.last_holds.pop(task, None):
         seconds = (conductor.clock.now() - found.began).total_seconds()

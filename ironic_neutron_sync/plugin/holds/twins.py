@@ -8,7 +8,7 @@ from ironic.common import states
 
 from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import holds
-from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.holds import conditions
 from ironic_neutron_sync.plugin.holds import parked
@@ -19,7 +19,7 @@ _DEPLOYING = (states.DEPLOYING, states.DEPLOYWAIT, states.DEPLOYHOLD)
 
 
 def choose(
-    conductor: conductors.Conductor, node: protocols.Node
+    conductor: process.Conductor, node: protocols.IronicNode
 ) -> str | None:
     """Which of our interfaces is to run; None for Ironic's choice."""
     twin = _TWINS.get(node.get_interface('network'))
@@ -31,7 +31,7 @@ def choose(
     return twin if gated else None
 
 
-def _began_gated(node: protocols.Node) -> bool | None:
+def _began_gated(node: protocols.IronicNode) -> bool | None:
     """Whether a deploy under way has gates; None if that settles nothing.
 
     Ironic lists the steps again mid-deploy and keeps its place by index. With
@@ -46,7 +46,7 @@ def _began_gated(node: protocols.Node) -> bool | None:
     return False if any(offered) else None
 
 
-def _wanted(conductor: conductors.Conductor, node: protocols.Node) -> bool:
+def _wanted(conductor: process.Conductor, node: protocols.IronicNode) -> bool:
     if conf.twin_of(node.network_interface, node.get_interface('network')):
         return True
     settings = conductor.settings
@@ -58,4 +58,4 @@ def _wanted(conductor: conductors.Conductor, node: protocols.Node) -> bool:
         # The twin's validation names it. To raise here would also refuse the
         # request that corrects it.
         return True
-    return mode is not conf.Mode.OFF
+    return mode is not holds.Mode.OFF

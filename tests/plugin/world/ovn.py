@@ -3,8 +3,8 @@
 from ironic_neutron_sync.model import proofs
 from ironic_neutron_sync.model import rules
 
-PROVEN = proofs.Finding(rules.State.READY)
-LATE = proofs.Finding(rules.State.PENDING, 'gateway-1 is behind')
+PROVEN = proofs.ProofResult(rules.State.READY)
+LATE = proofs.ProofResult(rules.State.PENDING, 'gateway-1 is behind')
 SILENT = None
 _READ_EVERY = 0.25
 

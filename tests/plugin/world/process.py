@@ -8,7 +8,7 @@ import futurist
 from ironic.conductor import manager
 
 from ironic_neutron_sync.neutron import reader
-from ironic_neutron_sync.plugin import conductor
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import workqueue
 from ironic_neutron_sync.waiter import engine
 
@@ -45,7 +45,7 @@ class Waiter(engine.Engine):
         return len(self.schedule)
 
 
-class Plugin(conductor.Conductor):
+class Plugin(process.Conductor):
     def __init__(self, clock, queue, ovn):
         self._ovn = ovn
         super().__init__(clock, queue)
@@ -59,7 +59,7 @@ class Plugin(conductor.Conductor):
             reader.read, self.neutron(10), clock=self.clock.monotonic
         )
         interval = self.settings.poll_interval
-        return Waiter(read, self.clock.monotonic, interval, random=lambda: 0)
+        return Waiter(read, self.clock.monotonic, interval, draw=lambda: 0)
 
 
 class Manager(manager.ConductorManager):

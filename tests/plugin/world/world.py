@@ -15,7 +15,7 @@ from oslo_config import cfg
 import requests
 
 from ironic_neutron_sync.plugin import hooks
-from ironic_neutron_sync.plugin.binding import door
+from ironic_neutron_sync.plugin.binding import doors
 from ironic_neutron_sync.plugin.holds import adoption
 from tests.plugin.world import clock
 from tests.plugin.world import machine
@@ -30,7 +30,7 @@ LINK = {'switch_id': '02:00:00:00:00:01', 'port_id': 'Ethernet1'}
 
 def _bypass(request):
     frames = [frame for frame, _ in traceback.walk_stack(None)]
-    if any(frame.f_code is door.Door._send.__code__ for frame in frames):
+    if any(frame.f_code is doors.Door._send.__code__ for frame in frames):
         return []
     for frame in frames:
         driver = getattr(frame.f_locals.get('task'), 'driver', None)

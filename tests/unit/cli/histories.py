@@ -42,7 +42,7 @@ def port(switch='leaf-1', seconds=2.0, **fields):
         'cause': None,
         'tries': 1,
     }
-    return summary.Port(seconds=seconds, **usual | fields)
+    return summary.PortTiming(seconds=seconds, **usual | fields)
 
 
 def refused(switch='leaf-1', **fields):

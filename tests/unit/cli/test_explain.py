@@ -5,8 +5,8 @@ import dataclasses
 
 import pytest
 
+from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import summary
-from ironic_neutron_sync.model import tries
 from tests.unit import test_stored
 from tests.unit.cli import histories as past
 from tests.unit.cli import test_status_and_wait as waits
@@ -229,9 +229,9 @@ def test_a_slow_second_bind_is_not_called_an_interruption(cli, cloud):
     node = waits.parked(cloud, status='DOWN')
     (binding,) = node['driver_internal_info']['neutron_sync']['bindings']
     binding['tries'] = test_stored.BINDING['tries'] | {
-        'failure': tries.INTERRUPTED
+        'failure': needs.INTERRUPTED
     }
-    assert tries.INTERRUPTED in cli('status').rows[0]['Cause']
+    assert needs.INTERRUPTED in cli('status').rows[0]['Cause']
     node['reservation'] = 'one'
     assert 'yet to answer' in cli('status').rows[0]['Cause']
 

@@ -9,7 +9,7 @@ import weakref
 from ironic.common import exception
 from ironic.common import keystone
 from ironic.common import rpc
-from openstack import connection as sdk_connection
+import openstack.connection
 from oslo_config import cfg
 from oslo_log import log
 
@@ -23,8 +23,8 @@ from ironic_neutron_sync.plugin import workers
 from ironic_neutron_sync.plugin import workqueue
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
-from ironic_neutron_sync.waiter import clock as clocks
-from ironic_neutron_sync.waiter import observer
+from ironic_neutron_sync.waiter import clocks
+from ironic_neutron_sync.waiter import feeds
 from ironic_neutron_sync.waiter import thread
 
 LOG = log.getLogger(__name__)
@@ -39,7 +39,7 @@ LONGEST_WRITE = 600.0
 class Watch:
     """A parked node that this process is going to wake."""
 
-    observer: observer.Observer
+    observer: feeds.Observer
     context: protocols.Context
     began: float
 
@@ -68,7 +68,7 @@ class Conductor:
         self.last_holds = weakref.WeakKeyDictionary[
             protocols.Task, summary.Summary
         ]()
-        self._provers: dict[conf.Ovn, observer.Prover] = {}
+        self._provers: dict[conf.Ovn, feeds.Prover] = {}
         self._prover()  # A missing extra stops the start-up.
 
     @property
@@ -110,8 +110,8 @@ class Conductor:
             self._waiter.poll_interval = self.settings.poll_interval
             return self._waiter
 
-    def observe(self, hold: holds.Hold) -> observer.Observer:
-        return observer.Observer(self.waiter, self.clock, hold, self._prover())
+    def observe(self, hold: holds.Hold) -> feeds.Observer:
+        return feeds.Observer(self.waiter, self.clock, hold, self._prover())
 
     def hear_event(self, port_ids: list[str]) -> None:
         """All that an event does is to have its ports read sooner."""
@@ -136,7 +136,7 @@ class Conductor:
                 )
             return self._clients[timeout]
 
-    def _prover(self) -> observer.Prover | None:
+    def _prover(self) -> feeds.Prover | None:
         if (ovn := self.settings.ovn) is None:
             return None
         with self.lock:
@@ -144,7 +144,7 @@ class Conductor:
                 self._provers[ovn] = self._new_prover(ovn)
             return self._provers[ovn]
 
-    def _new_prover(self, ovn: conf.Ovn) -> observer.Prover:
+    def _new_prover(self, ovn: conf.Ovn) -> feeds.Prover:
         try:
             module = importlib.import_module('ironic_neutron_sync.ovn.prover')
         except ImportError as exc:
@@ -152,7 +152,7 @@ class Conductor:
                 f'[{conf.GROUP}]ovn_nb_connection is set, which needs the '
                 f'"ovn" extra: install ironic-neutron-sync[ovn] ({exc})'
             ) from None
-        prover: observer.Prover = module.Prover(
+        prover: feeds.Prover = module.Prover(
             ovn, self._list_agents, telemetry.ovn_failed
         )
         return prover
@@ -170,9 +170,9 @@ class Conductor:
         )
 
     @functools.cached_property
-    def _connection(self) -> sdk_connection.Connection:
+    def _connection(self) -> openstack.connection.Connection:
         auth = keystone.get_auth('neutron')
-        return sdk_connection.Connection(
+        return openstack.connection.Connection(
             session=keystone.get_session('neutron', auth=auth),
             oslo_conf=cfg.CONF,
             service_types=['network'],

@@ -12,8 +12,8 @@ from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import proofs
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.model import seen as seeing
-from ironic_neutron_sync.waiter import clock as clocks
+from ironic_neutron_sync.model import snapshots
+from ironic_neutron_sync.waiter import clocks
 
 _Future = futures.Future[rules.Report]
 
@@ -37,7 +37,7 @@ class Prover(Protocol):
         self,
         port_ids: Sequence[str],
         options: frozenset[holds.DhcpOption],
-        on_read: Callable[[Mapping[str, proofs.Finding]], object],
+        on_read: Callable[[Mapping[str, proofs.ProofResult]], object],
     ) -> Callable[[], None]: ...
 
 
@@ -61,9 +61,9 @@ class Observer:
         self._lock = threading.RLock()
         self._ovn = ovn
         self._stop_proving: Callable[[], None] | None = None
-        self._read: seeing.Read | None = None
-        self._evidence: seeing.Evidence | None = None
-        self._seen: seeing.Seen | None = None
+        self._read: snapshots.Read | None = None
+        self._evidence: snapshots.Evidence | None = None
+        self._seen: snapshots.Seen | None = None
         #: Counts the calls of ``discard_reads``; and its value at ``_seen``.
         self._era = self._seen_in = 0
         self._future: _Future | None = None
@@ -72,7 +72,7 @@ class Observer:
         self._news = threading.Event()
 
     @property
-    def seen(self) -> seeing.Seen | None:
+    def seen(self) -> snapshots.Seen | None:
         return self._seen
 
     @property
@@ -87,8 +87,8 @@ class Observer:
             now = self._clock.now()
             decision = decide.decide(self.hold, seen, now)
         early = self.not_before is not None and now < self.not_before
-        if early and isinstance(decision, decide.Proceed | decide.Wait):
-            return decide.Wait(self.not_before)
+        if early and isinstance(decision, decide.Ready | decide.KeepWaiting):
+            return decide.KeepWaiting(self.not_before)
         return decision
 
     def advance(self) -> decide.Decision:
@@ -96,7 +96,9 @@ class Observer:
         with self._lock:
             self._news.clear()
             decision = self.peek()
-            if isinstance(decision, decide.Wait) and self._owes_read(decision):
+            if isinstance(decision, decide.KeepWaiting) and self._owes_read(
+                decision
+            ):
                 self._ask()
             return decision
 
@@ -104,7 +106,7 @@ class Observer:
         """The same, but wait some seconds for a read that is on its way."""
         with self._lock:
             decision = self.advance()
-            if not (isinstance(decision, decide.Wait) and self._asked):
+            if not (isinstance(decision, decide.KeepWaiting) and self._asked):
                 return decision
         self.pause(patience)
         return self.advance()
@@ -133,7 +135,7 @@ class Observer:
             self._stop_proving()
             self._stop_proving = None
 
-    def _owes_read(self, wait: decide.Wait) -> bool:
+    def _owes_read(self, wait: decide.KeepWaiting) -> bool:
         if self._asked or self._closed:
             return False
         if wait.until is None:
@@ -163,12 +165,12 @@ class Observer:
             )
 
     def _take_findings(
-        self, era: int, findings: Mapping[str, proofs.Finding]
+        self, era: int, findings: Mapping[str, proofs.ProofResult]
     ) -> None:
         with self._lock:
             if era != self._era:
                 return
-            self._evidence = seeing.Evidence(findings, self._clock.now())
+            self._evidence = snapshots.Evidence(findings, self._clock.now())
             if self._read is None:
                 return
             self._see(self._read)
@@ -179,9 +181,9 @@ class Observer:
         if self.on_read is not None:
             self.on_read()
 
-    def _see(self, read: seeing.Read) -> None:
+    def _see(self, read: snapshots.Read) -> None:
         self._read, self._seen_in = read, self._era
-        self._seen = seeing.see(self.hold, self._seen, read, self._evidence)
+        self._seen = snapshots.see(self.hold, self._seen, read, self._evidence)
 
     def _take_last(self, era: int, future: _Future) -> None:
         if future.cancelled():
@@ -204,7 +206,7 @@ class Observer:
         )
         now = self._clock.now()
         timed_out = bool(outage) or isinstance(error, errors.WaitTimeout)
-        read = seeing.Read(
+        read = snapshots.Read(
             ports=report.ports,
             answered=now,
             trigger=report.trigger,

@@ -13,11 +13,11 @@ from oslo_config import cfg
 from oslo_log import log
 import tenacity
 
-from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import explain
-from ironic_neutron_sync.model import tries
+from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.neutron import client
-from ironic_neutron_sync.plugin import conductor as conductors
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin import workers
 from ironic_neutron_sync.plugin.compat import protocols
@@ -62,7 +62,7 @@ def withdrawn() -> Iterator[None]:
         _failing.reset(token)
 
 
-class Patience:
+class Retrier:
     """The deadline for all of a hook's requests, which runs from its creation.
 
     Create it on the hook's thread: it checks whether an error handler called
@@ -73,7 +73,7 @@ class Patience:
     """
 
     def __init__(
-        self, conductor: conductors.Conductor, task: protocols.Task
+        self, conductor: process.Conductor, task: protocols.Task
     ) -> None:
         self._conductor = conductor
         self._node = task.node
@@ -177,7 +177,7 @@ class Patience:
         # A bad setting is reported by the validation.
         with contextlib.suppress(exception.InvalidParameterValue):
             settings = self._conductor.settings_for(self._node)
-            if settings.mode is not conf.Mode.OFF:
+            if settings.mode is not holds.Mode.OFF:
                 self._seconds = settings.timeout
                 self.retries = settings.bind_retries
 
@@ -212,11 +212,11 @@ def is_mendable(exc: BaseException) -> bool:
 
 
 def after_failure(
-    before: tries.Tries,
+    before: needs.Tries,
     exc: BaseException,
     now: datetime.datetime,
     owed: bool = True,
-) -> tries.Tries:
+) -> needs.Tries:
     """A port's tries, once a request to bind it has failed.
 
     :param owed: False if a read can tell whether an unanswered one worked.

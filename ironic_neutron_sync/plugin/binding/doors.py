@@ -25,12 +25,12 @@ from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import stale
 from ironic_neutron_sync.model import stored
 from ironic_neutron_sync.neutron import client
-from ironic_neutron_sync.plugin import conductor as conductors
 from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import fanout
 from ironic_neutron_sync.plugin.binding import occupancy
-from ironic_neutron_sync.plugin.binding import patience
+from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
@@ -69,13 +69,13 @@ class Door:
 
     def __init__(
         self,
-        conductor: conductors.Conductor,
+        conductor: process.Conductor,
         task: protocols.Task,
         phase: needs.Phase,
         attaching: Collection[str] = (),
     ) -> None:
         self.conductor, self.task, self.phase = conductor, task, phase
-        self.patience = patience.Patience(conductor, task)
+        self.retrier = retries.Retrier(conductor, task)
         occupancy.mark(task)
         self.facts = policy.Facts(
             node=nics.describe(task),
@@ -292,7 +292,7 @@ class Door:
     def _send(self, write: policy.Write, send: Callable[[], _T]) -> _T:
         clock = self.conductor.clock
         with self._turn(write):
-            longest = datetime.timedelta(seconds=conductors.LONGEST_WRITE)
+            longest = datetime.timedelta(seconds=process.LONGEST_WRITE)
             late = policy.unanswered(write, clock.now() + longest)
             # Record our own reset first, in case the conductor dies in it.
             ahead = (

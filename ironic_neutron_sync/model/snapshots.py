@@ -16,13 +16,13 @@ FRESH = datetime.timedelta(seconds=1)
 
 _GOOD = (rules.State.READY, rules.State.SKIPPED)
 _SUBPORTS = (rules.Cause.SUBPORT_DOWN, rules.Cause.SUBPORT_ERROR)
-_NEVER_READ = proofs.Finding(
+_NEVER_READ = proofs.ProofResult(
     rules.State.PENDING,
     'OVN has not been read; is [neutron_sync]ovn_nb_connection set on this '
     'conductor?',
     unknown=True,
 )
-_SILENT = proofs.Finding(
+_SILENT = proofs.ProofResult(
     rules.State.PENDING, "OVN's databases have gone silent", unknown=True
 )
 
@@ -47,7 +47,7 @@ class Read:
 class Evidence:
     """One read of OVN, by port."""
 
-    findings: Mapping[str, proofs.Finding]
+    findings: Mapping[str, proofs.ProofResult]
     answered: datetime.datetime
 
 
@@ -147,7 +147,7 @@ def with_request(
 
 def _finding(
     port: rules.PortReport, evidence: Evidence | None, now: datetime.datetime
-) -> proofs.Finding:
+) -> proofs.ProofResult:
     if evidence is None:
         return _NEVER_READ
     found = evidence.findings[port.expectation.port_id]
@@ -155,7 +155,7 @@ def _finding(
     return found if fresh or found.state is rules.State.PENDING else _SILENT
 
 
-def _with(findings: Mapping[str, proofs.Finding], ports: _Ports) -> _Ports:
+def _with(findings: Mapping[str, proofs.ProofResult], ports: _Ports) -> _Ports:
     return tuple(
         proofs.apply(port, found)
         if (found := findings.get(port.expectation.port_id))
