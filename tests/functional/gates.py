@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import re
 import sqlite3
 
 from tests import lab as labs
@@ -14,7 +15,8 @@ BOTH = ['provisioning', 'tenant']
 #: cleaning, an inspection or a ramdisk deploy.
 IN_PLACE = {'ipmi_disable_boot_timeout': False}
 ONE_TRY = {'neutron_sync_bind_retries': 0}
-_INCIDENTAL = ('Waiting until', 'Sending an empty update', 'were not checked')
+_OPENED = re.compile(r'\d+ of \d+ \w+ ports ready')
+_WOKEN = re.compile(r'\(woken by (\w+)\)')
 
 
 def step(phase):
@@ -80,13 +82,25 @@ def notes(node):
     ]
 
 
-def outcomes(node):
-    """The notes, without those that a slow machine adds."""
-    return [note for note in notes(node) if not is_incidental(note)]
+def openings(node):
+    """Each "N of M ... ports ready" in the node's history."""
+    found = (_OPENED.match(entry['event']) for entry in node.history())
+    return [each[0] for each in found if each]
 
 
-def is_incidental(text):
-    return any(words in text for words in _INCIDENTAL)
+def woken_by(node):
+    """What brought the read that opened each gate."""
+    found = (_WOKEN.search(entry['event']) for entry in node.history())
+    return [each[1] for each in found if each]
+
+
+def logged(lab, node, text):
+    """The plugin's log lines about a node that have this text."""
+    return [
+        line
+        for line in lab.ironic.log.read_text().splitlines()
+        if ' ironic_neutron_sync.' in line and node.id in line and text in line
+    ]
 
 
 def reads(lab, port):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.functional import gates
+from tests.functional import wiring
 
 pytestmark = pytest.mark.every_release
 
@@ -28,9 +29,7 @@ def test_a_direct_deploy_waits_unlocked_at_both_gates(lab, driver):
     assert gates.boots(lab, node) == gates.BOTH
     ran = [r['step'] for r in lab.journal.records('agent', node=node)]
     assert [step for step in ran if step] == ['write_image', 'lab_in_band']
-    assert [
-        note.split(' after ')[0][:31] for note in gates.outcomes(node)
-    ] == [
+    assert gates.openings(node) == [
         '2 of 2 provisioning ports ready',
         '2 of 2 tenant ports ready',
     ]
@@ -90,9 +89,8 @@ def test_one_provisioning_port_that_fails_to_bind_is_only_noted(lab):
     node.attach_vif(nic=node.nics[0])
     lab.switch.set(node.nics[1], 'refuse')
     assert node.deploy().last_error is None
-    (note,) = (n for n in gates.notes(node) if 'failed to bind' in n)
-    assert note.startswith('1 of 2 provisioning ports ready')
-    assert node.nics[1].mac in note
+    assert gates.openings(node)[0] == '1 of 2 provisioning ports ready'
+    assert node.nics[1].mac in wiring.notes(node, 'failed to bind')[0]
     assert gates.boots(lab, node) == gates.BOTH
 
 
@@ -101,9 +99,7 @@ def test_a_tenant_port_that_is_disabled_is_skipped_with_a_note(lab):
     vif = node.attach_vif(node.create_vif(is_admin_state_up=False))
     lab.switch.set(node, 'never')
     node.deploy()
-    (note,) = gates.outcomes(node)
-    assert vif in note
-    assert 'administratively down' in note
+    assert vif in wiring.notes(node, 'administratively down')[0]
 
 
 def test_the_early_binding_of_a_vif_does_not_count(lab):
@@ -130,7 +126,7 @@ def test_warn_mode_records_the_failure_and_goes_on(lab):
         lab, 'tenant', 'refuse', driver_info={'neutron_sync_mode': ' Warn '}
     )
     assert node.wait_for('active').last_error is None
-    assert 'failed to bind' in gates.notes(node)[-1]
+    assert 'failed to bind' in wiring.notes(node, 'as the mode is warn')[0]
     assert len(lab.early_power_ons(node)) == 1
 
 
@@ -144,7 +140,7 @@ def test_off_mode_does_not_wait(lab, driver_info):
     )
     node.wait_for('active')
     assert len(lab.early_power_ons(node)) == 1
-    assert gates.notes(node) == []
+    assert gates.notes(node) == gates.openings(node) == []
 
 
 def test_ironics_own_polling_stays_off_when_a_node_asks_for_it(lab):

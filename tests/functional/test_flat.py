@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from tests.functional import gates
 from tests.functional import stalls
 from tests.functional import wiring
 
@@ -28,7 +29,7 @@ def test_a_vif_that_no_driver_binds_is_skipped_with_a_note(lab):
             assert 'failed to bind' in note
         node.undeploy()
         assert not wiring.notes(node, 'Released port')
-        return not wiring.notes(node, 'Waiting until')
+        return not gates.logged(lab, node, 'Waiting until')
 
     assert stalls.at_best(is_never_parked)
 

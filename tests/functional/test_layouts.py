@@ -6,6 +6,7 @@ import pytest
 
 from ironic_neutron_sync.lab.hardware import enrolment
 from tests import lab as labs
+from tests.functional import gates
 from tests.functional import wiring
 
 PXE = labs.Nic()
@@ -20,7 +21,7 @@ def test_a_portgroup_is_one_wait_that_its_slowest_link_decides(lab):
     lab.switch.hold(node.nics[1], network='tenant')
     node.start_deploy()
     parked = node.wait_for('wait call-back', step='wait_for_tenant_ports')
-    (waiting,) = wiring.notes(node, f'tenant port {vif}')
+    (waiting,) = gates.logged(lab, node, f'at most for tenant port {vif}')
     assert all(link in waiting for link in node.links)
     assert len(parked.driver_internal_info['neutron_sync']['bindings']) == 1
     lab.switch.release(node.nics[1])
@@ -112,8 +113,8 @@ def test_a_smart_nic_is_polled_for_while_the_node_has_power(lab):
         lab.switch.release(node, network=network)
     node.wait_for('active')
     assert wiring.networks_booted(lab, node) == ['provisioning', 'tenant']
-    assert len(wiring.notes(node, 'woken by poll')) == 2
-    assert not wiring.notes(node, 'Waiting until')
+    assert gates.woken_by(node) == ['poll', 'poll']
+    assert not gates.logged(lab, node, 'Waiting until')
 
 
 def test_a_smart_nic_that_fails_to_bind_fails_the_operation(lab):

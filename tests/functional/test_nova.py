@@ -141,6 +141,6 @@ def test_a_failed_rebuild_shows_the_switch_only_to_the_operator(lab):
         f'network.wait_for_tenant_ports failed: Port {instance.port[:8]} did '
         'not connect; ask the operator to see node history.'
     )
-    (note,) = wiring.notes(node, 'went to ERROR')
-    assert node.links[0] in note
-    assert note in lab.ironic.output()
+    (entry,) = wiring.notes(node, 'went to ERROR')
+    assert node.links[0] in entry
+    assert node.links[0] in gates.logged(lab, node, 'went to ERROR')[-1]

@@ -1,7 +1,7 @@
 """Start-up, reloading and metrics."""
 
-import datetime
 import re
+import time
 
 import pytest
 
@@ -10,7 +10,7 @@ from ironic_neutron_sync.lab.services import site
 from tests.functional import gates
 from tests.functional import monitoring
 from tests.functional import parkable
-from tests.functional import stalls
+from tests.functional import wiring
 
 
 @pytest.fixture(scope='module')
@@ -63,8 +63,8 @@ def test_the_metrics_reach_the_prometheus_exporter(lab, exported):
     expected = {
         'outcome_passed': 2,
         'outcome_port_failed': 1,
-        'wait_time_provisioning_call_count': 1,
-        'wait_time_tenant_call_count': 2,
+        'hold_time_provisioning_call_count': 1,
+        'hold_time_tenant_call_count': 2,
         'waits_in_progress': 1,
     }
 
@@ -76,7 +76,7 @@ def test_the_metrics_reach_the_prometheus_exporter(lab, exported):
 
     final = lab.wait_until(complete, 'metrics')
     assert final['neutron_errors'] >= 2
-    assert final['wait_time_provisioning_time'] > 0
+    assert final['hold_time_provisioning_time'] > 0
     held.node.undeploy()
 
 
@@ -102,37 +102,27 @@ def test_each_fact_has_one_log_line_and_one_history_entry(lab):
     passed, failed = (ramdisk_deploy(lab, how) for how in ('active', 'error'))
     passed.wait_for('active')
     failed.wait_for('deploy failed')
-    log = lab.ironic.log.read_text().splitlines()
     for node, words in ((passed, 'ports ready'), (failed, 'went to ERROR')):
-        ours = [
-            line
-            for line in log
-            if ' ironic_neutron_sync.' in line and node.id in line
-            if not gates.is_incidental(line)
-        ]
-        expected = ['DHCP readiness', 'hold ended as', words]
-        expected += ['Powered on'] * (node is passed)
-        assert len(ours) == len(expected), ours
-        for line, text in zip(ours, expected, strict=True):
-            assert text in line
-            assert sum(text in entry['event'] for entry in node.history()) == 1
+        for text in 'DHCP readiness', 'hold ended as', words:
+            assert len(gates.logged(lab, node, text)) == 1, text
+            assert len(wiring.notes(node, text)) == 1, text
+    assert len(gates.logged(lab, passed, 'Powered on')) == 1
+    assert not gates.logged(lab, failed, 'Powered on')
 
 
-@stalls.repeated_after_a_timeout
 def test_the_options_change_on_sighup(lab, reload):
     reload(mode='Warn', timeout=15, poll_interval=3600)
-    node = lab.enroll(deploy_interface='ramdisk')
-    vif = node.attach_vif()
+    node = wiring.deployable(lab)
+    (vif,) = wiring.vifs(lab, node)
     lab.switch.set(node, 'never')
+    began = time.time()
     node.deploy()
-    parking, note = gates.notes(node)
+    (note,) = wiring.notes(node, 'Going on, as the mode is warn.')
     assert 'was still DOWN' in note
-    assert note.endswith('Going on, as the mode is warn.')
-    until = re.match(r'Waiting until (.+) UTC', parking)[1]
-    deadline = datetime.datetime.fromisoformat(f'{until}+00:00').timestamp()
-    # No poll. The last read is made again if it has aged before the lock.
-    first, second, *_ = gates.reads(lab, vif)
-    assert first.time < deadline <= second.time
+    *earlier, last = gates.reads(lab, vif)
+    assert last.time >= began + 15
+    # Polling would take 15 reads. Only one that is slow is sent again.
+    assert len(earlier) < 7
 
 
 def test_switching_the_mode_off_lets_parked_nodes_go(lab, reload):
@@ -141,9 +131,7 @@ def test_switching_the_mode_off_lets_parked_nodes_go(lab, reload):
     reload(mode='off')
     for node, state in ends.items():
         assert node.wait_for(state).last_error is None
-        assert (
-            gates.notes(node)[-1] == 'No longer waiting, as the mode is off.'
-        )
+        assert wiring.notes(node, 'No longer waiting, as the mode is off.')
 
 
 def test_a_bad_value_stops_start_up_and_is_named(lab):

@@ -69,7 +69,7 @@ def test_the_stored_wait_holds_nothing_but_the_wait(lab):
         'power',
         'dhcp',
     }
-    assert parked.port in gates.notes(parked.node)[0]
+    assert parked.port in gates.logged(lab, parked.node, 'Waiting until')[0]
 
 
 def test_vifs_cannot_be_attached_or_detached_meanwhile(lab):

@@ -84,5 +84,5 @@ def test_turning_it_off_and_on_mid_deploy_runs_each_step_once(lab):
     finish(gated)
     turn(lab, True)
     finish(ungated)
-    assert 'tenant ports ready' in gates.notes(gated)[-1]
+    assert gates.openings(gated)[-1] == '1 of 1 tenant ports ready'
     assert gates.notes(ungated) == []

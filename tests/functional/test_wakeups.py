@@ -28,14 +28,6 @@ def start_waiting(lab, **order):
     return node, vif
 
 
-def woken_by(node):
-    return [
-        note.split('(woken by ')[1].split(')')[0]
-        for note in gates.notes(node)
-        if 'woken by' in note
-    ]
-
-
 @pytest.mark.every_release
 def test_neutrons_own_event_opens_the_gate(request, lab):
     if lab.ironic_release < 35:
@@ -45,7 +37,7 @@ def test_neutrons_own_event_opens_the_gate(request, lab):
     clusters.await_first_read(lab, parked.port)
     lab.switch.release(parked.node)
     parked.node.wait_for('active')
-    assert woken_by(parked.node)[0] == 'event'
+    assert gates.woken_by(parked.node)[0] == 'event'
     (event,) = lab.journal.records('event', port=parked.port, status='ACTIVE')
     assert event['answer'] == 204
     assert event.time < lab.power_ons(parked.node)[0].time
@@ -76,7 +68,7 @@ def test_with_the_notifier_off_polling_opens_both_gates(silent):
         clusters.await_first_read(silent, port)
         silent.switch.release(node, network=phase)
     node.wait_for('active')
-    assert woken_by(node) == ['poll', 'poll']
+    assert gates.woken_by(node) == ['poll', 'poll']
     assert gates.boots(silent, node) == gates.BOTH
     assert silent.journal.records('event') == []
 
@@ -98,7 +90,7 @@ def test_a_refused_batch_has_no_effect_and_polling_finishes(unhurried):
     lab.switch.release()
     node.wait_for('active')
     lab.faults.clear()
-    assert woken_by(node) == ['poll']
+    assert gates.woken_by(node) == ['poll']
 
 
 def test_the_log_hints_once_at_missing_events(silent):
@@ -112,6 +104,6 @@ def test_a_port_that_passes_through_build_is_found_by_polling(lab):
     node, vif = start_waiting(lab, build=True)
     lab.switch.release(node)
     node.wait_for('active')
-    assert woken_by(node) == ['poll']
+    assert gates.woken_by(node) == ['poll']
     assert lab.journal.records('port', port=vif, status='BUILD')
     assert lab.journal.records('event', port=vif) == []
