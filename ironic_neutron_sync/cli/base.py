@@ -33,7 +33,7 @@ class Table(lister.Lister):
 
     @abc.abstractmethod
     def rows(self, args: argparse.Namespace) -> Iterable[Row]:
-        """Do the work, or raise Failure.
+        """Do the work, or raise CommandError.
 
         What a generator has yielded is printed even if it then fails or is
         interrupted.
@@ -63,7 +63,7 @@ class Table(lister.Lister):
     def run(self, parsed_args: argparse.Namespace) -> int:
         try:
             super().run(parsed_args)
-        except failures.Failure as failure:
+        except failures.CommandError as failure:
             LOG.error('%s', failure)
             return failure.code
         return self.code
@@ -104,7 +104,7 @@ class Table(lister.Lister):
             self._generate_columns_and_selector(args, self.columns)
         except ValueError as exc:
             args.columns = []
-            raise failures.Failure(str(exc)) from None
+            raise failures.CommandError(str(exc)) from None
 
 
 def printable(text: str) -> str:

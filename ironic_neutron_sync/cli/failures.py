@@ -16,7 +16,7 @@ class Exit(enum.IntEnum):
     TIMEOUT = 4
 
 
-class Failure(Exception):
+class CommandError(Exception):
     """An ordinary mistake or outage, worded for the operator."""
 
     def __init__(self, message: str, code: Exit = Exit.USAGE) -> None:
@@ -24,7 +24,7 @@ class Failure(Exception):
         self.code = code
 
 
-def of_service(service: str, error: client.RequestFailed) -> Failure:
+def of_service(service: str, error: client.RequestFailed) -> CommandError:
     if error.refused:
         text = (
             f'The credentials for {service} were refused ({error}). Check '
@@ -41,4 +41,4 @@ def of_service(service: str, error: client.RequestFailed) -> Failure:
             f'{service} could not be read ({error}). Check that it is '
             'running, and its address in the catalog or endpoint override.'
         )
-    return Failure(text, Exit.SERVICE)
+    return CommandError(text, Exit.SERVICE)

@@ -99,7 +99,7 @@ def test_neutron_refuses_a_repair_if_the_port_has_just_changed(
 
     monkeypatch.setattr(survey, 'again', look_again_too_soon)
     for port, was in before.items():
-        repair = repairs.Repair(cloud, planned[port], ())
+        repair = repairs.PortRepair(cloud, planned[port], ())
         repair.run()
         assert (repair.result, binding(lab, port)) == ('skipped', was)
 

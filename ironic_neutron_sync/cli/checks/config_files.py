@@ -33,7 +33,7 @@ def ironic(args: Sequence[str]) -> cfg.ConfigOpts:
         default_config_dirs=_variable('IRONIC_CONFIG_DIR'),
     )
     if not (args or cfg.CONF.config_file or any(sections(cfg.CONF))):
-        raise failures.Failure(
+        raise failures.CommandError(
             'No ironic.conf is in the usual places. Give --config-file.'
         )
     return cfg.CONF
@@ -76,20 +76,20 @@ def _load(
     except cfg.ConfigFileParseError as exc:
         # Its own text quotes the line, which may hold a password.
         line = getattr(exc.__context__, 'lineno', '?')
-        raise failures.Failure(
+        raise failures.CommandError(
             f'{redaction.quote(exc.config_file)}, line {line}, is not a '
             '[section], an "option = value" or a comment, so the service '
             'cannot read it either. If it looks right, check for leading '
             'spaces, a comment after a [section], and a byte order mark.'
         ) from None
     except UnicodeDecodeError as exc:
-        raise failures.Failure(
+        raise failures.CommandError(
             f'A configuration file of {project} is not in {exc.encoding}, the '
             'encoding of this locale. Save it as UTF-8, and run this and the '
             'service in a UTF-8 locale.'
         ) from None
     except (cfg.Error, OSError) as exc:
-        raise failures.Failure(redaction.quote(exc)) from None
+        raise failures.CommandError(redaction.quote(exc)) from None
 
 
 def sections(config: cfg.ConfigOpts) -> Iterator[tuple[str, list[str]]]:

@@ -3,9 +3,9 @@
 import os
 import ssl
 
-from keystoneauth1 import exceptions as ks_exceptions
 from keystoneauth1 import loading
-from openstack import connection as sdk_connection
+import keystoneauth1.exceptions
+import openstack.connection
 from oslo_config import cfg
 
 from ironic_neutron_sync.cli import failures
@@ -26,25 +26,25 @@ _OTHER_SCOPES = (
 
 def connect(
     config: cfg.ConfigOpts, group: str, service: str
-) -> sdk_connection.Connection:
-    """No request is made yet. Raises Failure."""
+) -> openstack.connection.Connection:
+    """No request is made yet. Raises CommandError."""
     section = _section(config, group)
     if section not in config or 'auth_type' not in config[section]:
-        raise failures.Failure(
+        raise failures.CommandError(
             f'[{group}]auth_section names [{explain.plain(section)}], which '
             'is not a section that the service takes credentials from.'
         )
     try:
         auth = loading.load_auth_from_conf_options(config, group)
-    except ks_exceptions.ClientException as exc:
-        raise failures.Failure(
+    except keystoneauth1.exceptions.ClientException as exc:
+        raise failures.CommandError(
             f'The credentials in [{section}] are not usable: '
             f'{redaction.quote(exc)}'
         ) from None
     if auth is None and not config[group].endpoint_override:
-        raise failures.Failure(f'[{section}]auth_type is not set.')
+        raise failures.CommandError(f'[{section}]auth_type is not set.')
     session = loading.load_session_from_conf_options(config, group, auth=auth)
-    return sdk_connection.Connection(
+    return openstack.connection.Connection(
         session=session, oslo_conf=config, service_types=[service]
     )
 
@@ -86,7 +86,9 @@ def tls_files(config: cfg.ConfigOpts, group: str) -> verdicts.Verdicts:
             yield _unusable(name, list(filter(None, paths)), exc)
 
 
-def _unusable(name: str, paths: list[str], error: OSError) -> verdicts.Verdict:
+def _unusable(
+    name: str, paths: list[str], error: OSError
+) -> verdicts.CheckVerdict:
     reason = 'not valid PEM' if isinstance(error, ssl.SSLError) else None
     return verdicts.fail(
         f'{name} cannot be loaded ({redaction.quote(", ".join(paths))}: '

@@ -49,7 +49,7 @@ def _read(
         timeout = credentials.timeout(config, 'neutron')
         api = neutron_api.Neutron(connection, timeout)
         visible = api.shows_bindings()
-    except failures.Failure as failure:
+    except failures.CommandError as failure:
         yield verdicts.fail(str(failure), 'Correct [neutron] in ironic.conf.')
         return
     reached.append(api)
@@ -119,7 +119,7 @@ def _networks(
             for check in (_network, _security_groups)
             for verdict in check(config, api, f'{purpose}_network')
         ]
-    except failures.Failure as failure:
+    except failures.CommandError as failure:
         found = [verdicts.fail(str(failure), 'Run this again.')]
     yield from found or [verdicts.ok('Neutron has each one that is named.')]
 

@@ -43,18 +43,18 @@ def _notifier(
 
 def _clash(config: cfg.ConfigOpts) -> str | None:
     """This stops networking-baremetal's agent even with the notifier off."""
-    with contextlib.suppress(failures.Failure):
+    with contextlib.suppress(failures.CommandError):
         credentials.connect(config, 'ironic', 'baremetal')
         return credentials.scope_clash(config, 'ironic')
     return None
 
 
-def _try(config: cfg.ConfigOpts) -> verdicts.Verdict:
+def _try(config: cfg.ConfigOpts) -> verdicts.CheckVerdict:
     try:
         connection = credentials.connect(config, 'ironic', 'baremetal')
         timeout = credentials.timeout(config, 'ironic')
         _post_event(ironic_api.Ironic(connection, timeout))
-    except failures.Failure as failure:
+    except failures.CommandError as failure:
         return verdicts.fail(str(failure), _CORRECT)
     except client.RequestFailed as exc:
         if ironic_api.forbidden(exc):

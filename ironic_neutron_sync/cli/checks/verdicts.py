@@ -4,27 +4,27 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 
-class Verdict(NamedTuple):
+class CheckVerdict(NamedTuple):
     result: str
     detail: str
     remedy: str = ''
 
 
-Verdicts = Iterator[Verdict]
+Verdicts = Iterator[CheckVerdict]
 #: Each check's name and verdicts. A check runs when its verdicts are read,
 #: which is before the next is asked for.
-Check = tuple[str, Iterable[Verdict]]
+Check = tuple[str, Iterable[CheckVerdict]]
 Checks = Iterator[Check]
 
 
-def ok(detail: str) -> Verdict:
-    return Verdict('pass', detail)
+def ok(detail: str) -> CheckVerdict:
+    return CheckVerdict('pass', detail)
 
 
-def warn(detail: str, remedy: str) -> Verdict:
+def warn(detail: str, remedy: str) -> CheckVerdict:
     """It works, but less well than it could, or not as the file suggests."""
-    return Verdict('warn', detail, remedy)
+    return CheckVerdict('warn', detail, remedy)
 
 
-def fail(detail: str, remedy: str) -> Verdict:
-    return Verdict('fail', detail, remedy)
+def fail(detail: str, remedy: str) -> CheckVerdict:
+    return CheckVerdict('fail', detail, remedy)

@@ -6,10 +6,10 @@ import getpass
 import logging
 import sys
 
-from keystoneauth1 import exceptions as ks_exceptions
-from openstack import connection as sdk_connection
-from openstack import exceptions as sdk_exceptions
+import keystoneauth1.exceptions
 from openstack.config import cloud_region
+import openstack.connection
+import openstack.exceptions
 import yaml
 
 from ironic_neutron_sync.cli import failures
@@ -62,23 +62,23 @@ def connect(options: argparse.Namespace, neutron_cloud: str | None) -> Cloud:
     )
 
 
-def _connection(given: os_options.Given) -> sdk_connection.Connection:
+def _connection(given: os_options.Given) -> openstack.connection.Connection:
     try:
         region = _region(given)
         timeout = float(region.config.get('api_timeout') or TIMEOUT)
         region.config['api_timeout'] = timeout
-        return sdk_connection.Connection(config=region)
+        return openstack.connection.Connection(config=region)
     except (
-        ks_exceptions.ClientException,
-        sdk_exceptions.SDKException,
+        keystoneauth1.exceptions.ClientException,
+        openstack.exceptions.SDKException,
         OSError,
     ) as exc:
-        raise failures.Failure(
+        raise failures.CommandError(
             f'No usable cloud: {redaction.quote(exc).rstrip(".")}. {_HINT}'
         ) from None
     except (AttributeError, LookupError, TypeError, ValueError) as exc:
         # The SDK does not validate, and what it trips over may be a password.
-        raise failures.Failure(
+        raise failures.CommandError(
             'No usable cloud: clouds.yaml or an OS_* variable has a value of '
             f'the wrong form ({type(exc).__name__}).'
         ) from None
@@ -113,8 +113,10 @@ def _stop_at_broken_file(record: logging.LogRecord) -> bool:
     return True
 
 
-def _broken_file(error: Exception) -> failures.Failure:
+def _broken_file(error: Exception) -> failures.CommandError:
     # The parser's own words can quote a password.
     mark = getattr(error, 'problem_mark', None)
     where = f'{mark.name}, line {mark.line + 1},' if mark else 'clouds.yaml'
-    return failures.Failure(f'No usable cloud: {where} is not valid YAML.')
+    return failures.CommandError(
+        f'No usable cloud: {where} is not valid YAML.'
+    )

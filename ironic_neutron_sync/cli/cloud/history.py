@@ -15,7 +15,7 @@ from ironic_neutron_sync.neutron import redaction
 _NOTE = 'neutron-sync'
 
 
-class Unavailable(failures.Failure):
+class HistoryUnavailable(failures.CommandError):
     """The node is gone, or these credentials may not read its history."""
 
 

@@ -62,7 +62,7 @@ _Json = Mapping[str, Any]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Node:
+class ApiNode:
     uuid: str
     #: The UUID, if the node has no name.
     name: str
@@ -159,12 +159,14 @@ class Node:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Nic(needs.Nic):
+class ApiNic(needs.Nic):
     node: str
     updated: datetime.datetime | None
 
 
-def nics(ports: Sequence[_Json], portgroups: Iterable[_Json]) -> Iterator[Nic]:
+def nics(
+    ports: Sequence[_Json], portgroups: Iterable[_Json]
+) -> Iterator[ApiNic]:
     members = collections.defaultdict(list)
     for port in ports:
         members[port['portgroup_uuid']].append(port)
@@ -173,11 +175,11 @@ def nics(ports: Sequence[_Json], portgroups: Iterable[_Json]) -> Iterator[Nic]:
         yield _nic(group, members[group['uuid']])
 
 
-def _nic(nic: _Json, members: Sequence[_Json]) -> Nic:
+def _nic(nic: _Json, members: Sequence[_Json]) -> ApiNic:
     links = [port['local_link_connection'] or {} for port in members]
     smart = nic.get('is_smartnic')
     vifs = needs.recorded_vifs(nic['internal_info'] or {})
-    return Nic(
+    return ApiNic(
         uuid=nic['uuid'],
         node=nic['node_uuid'],
         mac=nic['address'],

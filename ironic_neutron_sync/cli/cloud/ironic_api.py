@@ -7,7 +7,7 @@ import logging
 from typing import Any
 import urllib.parse
 
-from openstack import connection as sdk_connection
+import openstack.connection
 import tenacity
 
 from ironic_neutron_sync.cli import failures
@@ -37,16 +37,16 @@ PARTIAL_VIEW = (
 _Json = Mapping[str, Any]
 
 
-class UnknownNode(failures.Failure):
+class UnknownNode(failures.CommandError):
     pass
 
 
 class Ironic:
-    """Each method but ``request`` raises Failure."""
+    """Each method but ``request`` raises CommandError."""
 
     def __init__(
         self,
-        connection: sdk_connection.Connection,
+        connection: openstack.connection.Connection,
         timeout: float | None = None,
     ) -> None:
         timeout = timeout or connection.config.config['api_timeout']
@@ -64,12 +64,12 @@ class Ironic:
 
     def nodes(
         self, names: Iterable[str] = (), say: progress.Say = progress.quiet
-    ) -> list[inventory.Node]:
+    ) -> list[inventory.ApiNode]:
         """The nodes named, or with no names all, child nodes included."""
         if named := [self.node(name) for name in names]:
             return list({node.uuid: node for node in named}.values())
         listed = self.each_node(inventory.NODE_FIELDS, say)
-        return [inventory.Node.from_json(node) for node in listed]
+        return [inventory.ApiNode.from_json(node) for node in listed]
 
     def each_node(
         self, fields: Sequence[str] | None, say: progress.Say = progress.quiet
@@ -82,12 +82,12 @@ class Ironic:
                 say(f'Read {count} nodes')
             yield node
         if not count and self.enabled_interfaces() is None:
-            raise failures.Failure(
+            raise failures.CommandError(
                 f'Ironic shows these credentials no node. {PARTIAL_VIEW}',
                 failures.Exit.SERVICE,
             )
 
-    def node(self, name: str) -> inventory.Node:
+    def node(self, name: str) -> inventory.ApiNode:
         name = name.strip()
         with contextlib.suppress(ValueError):
             name = rules.canonical_id(name)
@@ -108,14 +108,14 @@ class Ironic:
                 f'Ironic has no node "{explain.plain(name)}" that these '
                 'credentials may see.'
             )
-        return inventory.Node.from_json(body)
+        return inventory.ApiNode.from_json(body)
 
     def nics(
-        self, nodes: Collection[inventory.Node]
-    ) -> dict[str, list[inventory.Nic]]:
+        self, nodes: Collection[inventory.ApiNode]
+    ) -> dict[str, list[inventory.ApiNic]]:
         """The ports and portgroups of each node, by the node's UUID."""
         queries: list[dict[str, Any]] = [{'node': n.uuid} for n in nodes]
-        found: dict[str, list[inventory.Nic]] = {n.uuid: [] for n in nodes}
+        found: dict[str, list[inventory.ApiNic]] = {n.uuid: [] for n in nodes}
         for query in queries if len(nodes) <= _FEW else [{}]:
             ports = list(self._list('ports', inventory.PORT_FIELDS, **query))
             groups = self._list('portgroups', inventory.NIC_FIELDS, **query)
@@ -130,7 +130,7 @@ class Ironic:
             yield from map(history.Entry.from_json, self._newest_first(uuid))
         except client.RequestFailed as exc:
             if exc.status == 404 or forbidden(exc):
-                raise history.Unavailable(
+                raise history.HistoryUnavailable(
                     "These credentials may not read the node's history.",
                     failures.Exit.SERVICE,
                 ) from None

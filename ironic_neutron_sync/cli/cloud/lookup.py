@@ -20,7 +20,7 @@ def known_by(kind: kinds.Kind) -> str:
 def expectations(
     neutron: neutron_api.Neutron, names: Mapping[kinds.Kind, Sequence[str]]
 ) -> list[rules.Expectation]:
-    """Each resource once, or Failure if one does not exist."""
+    """Each resource once, or CommandError if one does not exist."""
     found = (
         _find(neutron, kind, name.strip())
         for kind in names
@@ -55,22 +55,22 @@ def _find(
     if not found:
         raise _unknown(kind, f'{kind} {quoted}')
     if len(found) > 1:
-        raise failures.Failure(
+        raise failures.CommandError(
             f'{len(found)} {kind}s are named {quoted}. Give the UUID.'
         )
     label = '' if kind is kinds.Kind.PORT else name
     return rules.Expectation(found[0]['id'], kind=kind, label=label)
 
 
-def _unknown(kind: kinds.Kind, what: str) -> failures.Failure:
+def _unknown(kind: kinds.Kind, what: str) -> failures.CommandError:
     hint = ' For a node, use --node.' if kind is kinds.Kind.PORT else ''
-    return failures.Failure(
+    return failures.CommandError(
         f'Neutron has no {what} that these credentials may see.{hint}'
     )
 
 
-def _unsupported(kind: kinds.Kind) -> failures.Failure:
-    return failures.Failure(
+def _unsupported(kind: kinds.Kind) -> failures.CommandError:
+    return failures.CommandError(
         f'This Neutron has no extension for a {kind}. '
         f'{explain.advice(rules.Cause.UNSUPPORTED)}'
     )

@@ -5,7 +5,7 @@ import logging
 from typing import Any
 import urllib.parse
 
-from openstack import connection as sdk_connection
+import openstack.connection
 from oslo_utils import uuidutils
 
 from ironic_neutron_sync.cli import failures
@@ -25,15 +25,15 @@ _SEGMENT = 'provider:network_type'
 Port = Mapping[str, Any]
 
 
-class LostPlace(failures.Failure):
+class LostPlace(failures.CommandError):
     """A listing could not go on from where its last page had ended."""
 
 
 class Neutron:
-    """Each method raises Failure; ``client`` raises RequestFailed."""
+    """Each method raises CommandError; ``client`` raises RequestFailed."""
 
     def __init__(
-        self, connection: sdk_connection.Connection, timeout: float
+        self, connection: openstack.connection.Connection, timeout: float
     ) -> None:
         self.connection = connection
         self.timeout = timeout
@@ -128,8 +128,8 @@ class Neutron:
             raise failure from None
 
 
-def hidden() -> failures.Failure:
-    return failures.Failure(
+def hidden() -> failures.CommandError:
+    return failures.CommandError(
         'Neutron shows these credentials no port, or no binding:* fields. '
         'Use a project-scoped user with the admin or service role, if need '
         'be through --neutron-cloud.',

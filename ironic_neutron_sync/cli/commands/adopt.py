@@ -10,11 +10,10 @@ from typing import NamedTuple
 from ironic_neutron_sync.cli import base
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
-from ironic_neutron_sync.cli.cloud import access as clouds
+from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.cloud import ironic_api
-from ironic_neutron_sync.cli.nodes import moves
-from ironic_neutron_sync.cli.nodes import selection
+from ironic_neutron_sync.cli.nodes import interface_change
 from ironic_neutron_sync.neutron import client
 
 LOG = logging.getLogger(__name__)
@@ -30,7 +29,7 @@ _RERUN = 'Run the same command again to finish.'
 _STILL_HELD = 'The node is still in maintenance. ' + _RERUN
 
 
-class _Line(NamedTuple):
+class _AdoptRow(NamedTuple):
     node: str
     old: str
     new: str
@@ -45,7 +44,7 @@ class Adopt(base.Table):
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        clouds.add_arguments(parser, neutron=False)
+        access.add_arguments(parser, neutron=False)
         parser.add_argument(
             'nodes', nargs='*', metavar='NODE', help='name or UUID'
         )
@@ -56,7 +55,7 @@ class Adopt(base.Table):
             '--apply': 'make the changes (default: only print the plan)',
         }.items():
             parser.add_argument(flag, action='store_true', help=text)
-        for field in selection.FIELDS:
+        for field in interface_change.FILTERS:
             parser.add_argument(
                 f'--{field.replace("_", "-")}',
                 action='extend',
@@ -68,16 +67,18 @@ class Adopt(base.Table):
         return parser
 
     def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
-        filters = {f: v for f in selection.FIELDS if (v := getattr(args, f))}
+        filters = {
+            f: v for f in interface_change.FILTERS if (v := getattr(args, f))
+        }
         if bool(args.nodes) == bool(args.all or filters):
-            raise failures.Failure(
+            raise failures.CommandError(
                 'Give either nodes or --all. A filter, such as --shard, '
                 'stands for --all.'
             )
-        ironic = clouds.connect(self.app.options, None).ironic
+        ironic = access.connect(self.app.options, None).ironic
         with progress.shown('Reading Ironic') as say:
-            nodes = selection.select(ironic.nodes(args.nodes), filters)
-            policy = moves.Policy(
+            nodes = interface_change.select(ironic.nodes(args.nodes), filters)
+            policy = interface_change.InterfaceChange(
                 args.revert, args.include_active, ironic.enabled_interfaces()
             )
             if policy.enabled is None:
@@ -101,10 +102,12 @@ class Adopt(base.Table):
         return [x for x in lines if args.nodes or x.result != 'unchanged']
 
 
-def _plan(policy: moves.Policy, node: inventory.Node) -> _Line:
+def _plan(
+    policy: interface_change.InterfaceChange, node: inventory.ApiNode
+) -> _AdoptRow:
     old = node.interface
-    line = _Line(node.name, old, policy.target(old), 'planned')
-    if moves.held_by_us(node):
+    line = _AdoptRow(node.name, old, policy.target(old), 'planned')
+    if interface_change.held_by_us(node):
         detail = 'Ends the maintenance that an interrupted run began.'
         return line._replace(detail=detail)
     if not policy.changes(node):
@@ -117,17 +120,17 @@ def _plan(policy: moves.Policy, node: inventory.Node) -> _Line:
     if node.override:
         own = policy.target(node.network_interface)
         notes.append(f"Set in instance_info; the node's own will be {own}.")
-    if moves.needs_maintenance(node):
+    if interface_change.needs_maintenance(node):
         notes.append('Passes through maintenance.')
     return line._replace(detail=' '.join(notes))
 
 
 def _apply_all(
     ironic: ironic_api.Ironic,
-    policy: moves.Policy,
-    nodes: Sequence[inventory.Node],
+    policy: interface_change.InterfaceChange,
+    nodes: Sequence[inventory.ApiNode],
     say: progress.Say,
-) -> list[_Line]:
+) -> list[_AdoptRow]:
     lines = []
     for number, node in enumerate(nodes, 1):
         line = _plan(policy, node)
@@ -137,7 +140,7 @@ def _apply_all(
                 line = _apply(ironic, policy, node.uuid, line)
             except ironic_api.UnknownNode:
                 line = line._replace(result='skipped', detail='It is gone.')
-            except (failures.Failure, KeyboardInterrupt):
+            except (failures.CommandError, KeyboardInterrupt):
                 LOG.error(
                     'Stopped at %s, which may be left in maintenance. %s',
                     node.name,
@@ -150,10 +153,17 @@ def _apply_all(
 
 
 def _apply(
-    ironic: ironic_api.Ironic, policy: moves.Policy, uuid: str, line: _Line
-) -> _Line:
-    def restore(node: inventory.Node) -> moves.Step | None:
-        return moves.END_MAINTENANCE if moves.held_by_us(node) else None
+    ironic: ironic_api.Ironic,
+    policy: interface_change.InterfaceChange,
+    uuid: str,
+    line: _AdoptRow,
+) -> _AdoptRow:
+    def restore(node: inventory.ApiNode) -> interface_change.NodeUpdate | None:
+        return (
+            interface_change.END_MAINTENANCE
+            if interface_change.held_by_us(node)
+            else None
+        )
 
     node, refusal = _drive(ironic, uuid, policy.next_step, _PATIENCE)
     if refusal:
@@ -173,9 +183,11 @@ def _apply(
 def _drive(
     ironic: ironic_api.Ironic,
     uuid: str,
-    next_step: Callable[[inventory.Node], moves.Step | None],
+    next_step: Callable[
+        [inventory.ApiNode], interface_change.NodeUpdate | None
+    ],
     patience: int,
-) -> tuple[inventory.Node, client.RequestFailed | None]:
+) -> tuple[inventory.ApiNode, client.RequestFailed | None]:
     """Take steps until none is left, or one is refused for good."""
     # Each step follows a fresh read: the plan may be minutes old.
     while step := next_step(node := ironic.node(uuid)):

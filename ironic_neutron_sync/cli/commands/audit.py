@@ -8,7 +8,7 @@ import logging
 from ironic_neutron_sync.cli import base
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
-from ironic_neutron_sync.cli.cloud import access as clouds
+from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import ironic_api
 from ironic_neutron_sync.cli.nodes import findings
 from ironic_neutron_sync.cli.nodes import repairs
@@ -27,7 +27,7 @@ class Audit(base.Table):
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        clouds.add_arguments(parser)
+        access.add_arguments(parser)
         parser.add_argument(
             '--fix', action='store_true', help='print the plan of repairs'
         )
@@ -51,8 +51,8 @@ class Audit(base.Table):
 
     def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
         if args.apply and not args.fix:
-            raise failures.Failure('--apply goes with --fix.')
-        cloud = clouds.connect(self.app.options, args.neutron_cloud)
+            raise failures.CommandError('--apply goes with --fix.')
+        cloud = access.connect(self.app.options, args.neutron_cloud)
         with progress.shown(_READING) as say:
             networks = survey.network_ids(cloud.neutron, args.boot_network)
             found = _find(cloud, networks, say)
@@ -68,12 +68,14 @@ class Audit(base.Table):
 
     def _apply(
         self,
-        cloud: clouds.Cloud,
+        cloud: access.Cloud,
         found: Sequence[findings.Finding],
         networks: Collection[str],
         say: progress.Say,
     ) -> Iterator[base.Row]:
-        work = {f: repairs.Repair(cloud, f, networks) for f in found if f.fix}
+        work = {
+            f: repairs.PortRepair(cloud, f, networks) for f in found if f.fix
+        }
         try:
             for number, (finding, repair) in enumerate(work.items(), 1):
                 say(f'Repair {number} of {len(work)}: {finding.node}')
@@ -88,7 +90,9 @@ class Audit(base.Table):
             yield from (_row(f, work.get(f)) for f in found)
 
 
-def _row(finding: findings.Finding, repair: repairs.Repair | None) -> base.Row:
+def _row(
+    finding: findings.Finding, repair: repairs.PortRepair | None
+) -> base.Row:
     if repair:
         told = repair.detail, str(finding.fix), repair.result, repair.undo
     elif finding.fix:
@@ -99,7 +103,7 @@ def _row(finding: findings.Finding, repair: repairs.Repair | None) -> base.Row:
 
 
 def _find(
-    cloud: clouds.Cloud, networks: Collection[str], say: progress.Say
+    cloud: access.Cloud, networks: Collection[str], say: progress.Say
 ) -> list[findings.Finding]:
     fleet = survey.whole(cloud, lambda text: say(f'{_READING}. {text}'))
     if found := findings.find(fleet, networks):

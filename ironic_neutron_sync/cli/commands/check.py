@@ -106,7 +106,7 @@ def _of_the_files(
     return settings
 
 
-def _load_ironic() -> verdicts.Verdict:
+def _load_ironic() -> verdicts.CheckVerdict:
     """Import Ironic, which registers its options and their defaults."""
     try:
         quirks = releases.installed()
@@ -134,7 +134,9 @@ def _load_ironic() -> verdicts.Verdict:
     )
 
 
-def _run(check: Iterable[verdicts.Verdict]) -> Iterator[verdicts.Verdict]:
+def _run(
+    check: Iterable[verdicts.CheckVerdict],
+) -> Iterator[verdicts.CheckVerdict]:
     """oslo.config finds a bad value only when the option is read."""
     try:
         yield from check

@@ -12,8 +12,7 @@ from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import ironic_api
 from ironic_neutron_sync.cli.cloud import neutron_api
 from ironic_neutron_sync.cli.commands import lab_command
-from ironic_neutron_sync.cli.nodes import case
-from ironic_neutron_sync.cli.nodes import description
+from ironic_neutron_sync.cli.nodes import diagnosis
 
 LOG = logging.getLogger(__name__)
 
@@ -31,7 +30,7 @@ class Demo(command.Command):
     def take_action(self, parsed_args: argparse.Namespace) -> int:
         try:
             lab_command.require_extra()
-        except failures.Failure as failure:
+        except failures.CommandError as failure:
             LOG.error('%s', failure)
             return failure.code
         from ironic_neutron_sync.lab.demo import page
@@ -51,5 +50,5 @@ def _explain(
         ironic_api.Ironic(connection, access.TIMEOUT),
         neutron_api.Neutron(connection, access.TIMEOUT),
     )
-    facts = description.facts(case.gather(cloud, node))
-    return '\n'.join(description.page(facts, width)).splitlines()
+    facts = diagnosis.facts(diagnosis.gather(cloud, node))
+    return '\n'.join(diagnosis.page(facts, width)).splitlines()

@@ -9,9 +9,8 @@ from typing import Any
 from ironic_neutron_sync.cli import base
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
-from ironic_neutron_sync.cli.cloud import access as clouds
-from ironic_neutron_sync.cli.nodes import case as cases
-from ironic_neutron_sync.cli.nodes import description
+from ironic_neutron_sync.cli.cloud import access
+from ironic_neutron_sync.cli.nodes import diagnosis
 
 LOG = logging.getLogger(__name__)
 
@@ -23,18 +22,18 @@ class Explain(base.Table):
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        clouds.add_arguments(parser)
+        access.add_arguments(parser)
         parser.add_argument('node', metavar='NODE', help='name or UUID')
         return parser
 
     def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
-        cloud = clouds.connect(self.app.options, args.neutron_cloud)
+        cloud = access.connect(self.app.options, args.neutron_cloud)
         with progress.shown('Reading Ironic and Neutron'):
-            case = cases.gather(cloud, args.node)
+            case = diagnosis.gather(cloud, args.node)
         for problem in filter(None, (case.history.missing, case.outage)):
             LOG.error('%s', problem)
             self.code = failures.Exit.SERVICE
-        return description.facts(case)
+        return diagnosis.facts(case)
 
     def emit(
         self, args: argparse.Namespace, columns: Sequence[str], rows: list[Any]
@@ -45,5 +44,5 @@ class Explain(base.Table):
         width = args.max_width
         if width < 1 and args.fit_width:
             width = shutil.get_terminal_size().columns - 1
-        for line in description.page(rows, width):
+        for line in diagnosis.page(rows, width):
             print(line, file=self.app.stdout)

@@ -17,7 +17,7 @@ _EXTRA = ('ironic', 'neutron', 'cheroot')
 def require_extra() -> None:
     missing = [name for name in _EXTRA if not importlib.util.find_spec(name)]
     if missing:
-        raise failures.Failure(
+        raise failures.CommandError(
             'This command runs a real Ironic and a real Neutron, and cannot '
             f'find {", ".join(missing)}. In a new virtual environment, from a '
             "clone:\n  pip install '.[lab]'"

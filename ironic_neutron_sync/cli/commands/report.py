@@ -11,9 +11,8 @@ from oslo_utils import timeutils
 from ironic_neutron_sync.cli import base
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
-from ironic_neutron_sync.cli.cloud import access as clouds
-from ironic_neutron_sync.cli.nodes import period as periods
-from ironic_neutron_sync.cli.nodes import tallies
+from ironic_neutron_sync.cli.cloud import access
+from ironic_neutron_sync.cli.nodes import hold_stats
 
 LOG = logging.getLogger(__name__)
 
@@ -27,7 +26,7 @@ _UNITS = {
 }
 
 
-class Report(base.Table):
+class ReportHolds(base.Table):
     """Sum up past waits by switch, phase and cause, worst first."""
 
     columns = (
@@ -43,7 +42,7 @@ class Report(base.Table):
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        clouds.add_arguments(parser, neutron=False)
+        access.add_arguments(parser, neutron=False)
         parser.add_argument(
             '--since',
             type=_time,
@@ -62,20 +61,20 @@ class Report(base.Table):
             '--by',
             action='append',
             type=lambda text: text.strip().lower(),
-            choices=tallies.GROUPS,
+            choices=hold_stats.GROUPS,
             help='only these rows; can be repeated',
         )
         return parser
 
     def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
         end = args.until or timeutils.utcnow(with_timezone=True)
-        period = periods.Period(args.since, end)
+        period = hold_stats.Period(args.since, end)
         if period.start >= period.end:
-            raise failures.Failure(f'The period {period} is empty.')
-        ironic = clouds.connect(self.app.options, None).ironic
-        counted, nodes = tallies.Tallies(), []
+            raise failures.CommandError(f'The period {period} is empty.')
+        ironic = access.connect(self.app.options, None).ironic
+        counted, nodes = hold_stats.Tallies(), []
         with progress.shown('Reading Ironic') as say:
-            for holds, coverage in periods.read(ironic, period, say):
+            for holds, coverage in hold_stats.read(ironic, period, say):
                 nodes.append(coverage)
                 for hold in holds:
                     counted.add(hold)
@@ -85,13 +84,13 @@ class Report(base.Table):
             sum(node.holds for node in nodes),
             sum(node.holds > 0 for node in nodes),
         )
-        for gap in periods.gaps(nodes, period):
+        for gap in hold_stats.gaps(nodes, period):
             LOG.warning('%s', gap)
         if nodes and all(node.hidden for node in nodes):
             self.code = failures.Exit.SERVICE
         elif nodes and not any(node.oldest for node in nodes):
             self.code = failures.Exit.NO
-        groups = dict.fromkeys(args.by or tallies.GROUPS)
+        groups = dict.fromkeys(args.by or hold_stats.GROUPS)
         return [line for by in groups for line in counted.lines(by)]
 
 

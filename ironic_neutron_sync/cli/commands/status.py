@@ -13,10 +13,10 @@ from rich import console
 from ironic_neutron_sync.cli import base
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
-from ironic_neutron_sync.cli.cloud import access as clouds
+from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import inventory
-from ironic_neutron_sync.cli.nodes import past
-from ironic_neutron_sync.cli.nodes import waiting
+from ironic_neutron_sync.cli.nodes import last_hold
+from ironic_neutron_sync.cli.nodes import node_ports
 from ironic_neutron_sync.model import explain
 
 LOG = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ _TABLE_WIDTH = 120
 
 @dataclasses.dataclass(frozen=True)
 class _View:
-    lines: Sequence[waiting.Line] = ()
+    lines: Sequence[node_ports.Reason] = ()
     notes: Sequence[str] = ()
     failure: str | None = None
 
@@ -50,7 +50,7 @@ class Status(base.Table):
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        clouds.add_arguments(parser)
+        access.add_arguments(parser)
         width = shutil.get_terminal_size().columns
         if self.app.stdout.isatty() and width < _TABLE_WIDTH:
             parser.set_defaults(formatter='yaml')
@@ -66,7 +66,7 @@ class Status(base.Table):
         return parser
 
     def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
-        cloud = clouds.connect(self.app.options, args.neutron_cloud)
+        cloud = access.connect(self.app.options, args.neutron_cloud)
         with progress.shown('Reading Ironic and Neutron') as say:
             view = _look(cloud, args.nodes, say)
         if args.watch:
@@ -77,7 +77,7 @@ class Status(base.Table):
         return view.rows()
 
     def _watch(
-        self, cloud: clouds.Cloud, args: argparse.Namespace, view: _View
+        self, cloud: access.Cloud, args: argparse.Namespace, view: _View
     ) -> None:
         """Redraw on a terminal; in a pipe, print only what is news."""
         out = self.app.stdout
@@ -94,20 +94,22 @@ class Status(base.Table):
             time.sleep(_WATCH_EVERY)
             try:
                 view = _look(cloud, args.nodes)
-            except failures.Failure as failure:
+            except failures.CommandError as failure:
                 if failure.code is not failures.Exit.SERVICE:
                     raise
                 view = _View(failure=str(failure))
 
 
 def _look(
-    cloud: clouds.Cloud,
+    cloud: access.Cloud,
     names: Sequence[str],
     say: progress.Say = progress.quiet,
 ) -> _View:
     nodes = cloud.ironic.nodes(names, say)
-    lines, failure = _waits(cloud, list(filter(waiting.may_wait, nodes)), say)
-    failed = list(filter(past.has_failed, nodes))
+    lines, failure = _waits(
+        cloud, list(filter(node_ports.may_wait, nodes)), say
+    )
+    failed = list(filter(last_hold.has_failed, nodes))
     if not names:
         notes = [] if lines else ['No node is waiting.']
         if failed:
@@ -119,32 +121,34 @@ def _look(
     held = {line.node for line in lines}
     notes = [_not_waiting(n) for n in nodes if n.name not in held]
     for node in failed:
-        fault = past.fault(node, past.read(cloud.ironic, node))
-        lines += waiting.of_fault(node, fault)
+        fault = last_hold.fault(node, last_hold.read(cloud.ironic, node))
+        lines += node_ports.of_fault(node, fault)
     return _View(lines, notes, failure)
 
 
 def _waits(
-    cloud: clouds.Cloud, nodes: Sequence[inventory.Node], say: progress.Say
-) -> tuple[list[waiting.Line], str | None]:
+    cloud: access.Cloud, nodes: Sequence[inventory.ApiNode], say: progress.Say
+) -> tuple[list[node_ports.Reason], str | None]:
     """The lines, and why Neutron could not be read."""
     say(f'Reading the ports of {len(nodes)} nodes')
-    found = cloud.ironic.nics(list(filter(waiting.needs_nics, nodes)))
+    found = cloud.ironic.nics(list(filter(node_ports.needs_nics, nodes)))
     pairs = [(node, found.get(node.uuid, [])) for node in nodes]
     seen, failure = None, None
     try:
         seen = cloud.neutron.observe_bound(
-            key for node, nics in pairs for key in waiting.keys(node, nics)
+            key for node, nics in pairs for key in node_ports.keys(node, nics)
         )
-    except failures.Failure as exc:
+    except failures.CommandError as exc:
         # An outage of Neutron is just when the list is wanted.
         failure = str(exc)
     now = timeutils.utcnow(with_timezone=True)
-    lines = [x for n, nics in pairs for x in waiting.lines(n, nics, seen, now)]
+    lines = [
+        x for n, nics in pairs for x in node_ports.reasons(n, nics, seen, now)
+    ]
     return lines, failure
 
 
-def _not_waiting(node: inventory.Node) -> str:
+def _not_waiting(node: inventory.ApiNode) -> str:
     text = f'{node.name} is not waiting ({node.state}, on {node.interface}).'
     if node.last_error:
         text += f' Its last error: {explain.plain(node.last_error, 2000)}'

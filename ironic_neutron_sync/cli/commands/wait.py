@@ -10,16 +10,15 @@ import time
 from ironic_neutron_sync.cli import base
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
-from ironic_neutron_sync.cli.cloud import access as clouds
+from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import lookup
-from ironic_neutron_sync.cli.nodes import following
-from ironic_neutron_sync.cli.nodes import needed
-from ironic_neutron_sync.cli.nodes import waiting
+from ironic_neutron_sync.cli.nodes import node_ports
+from ironic_neutron_sync.cli.nodes import node_wait
 from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.waiter import thread as waiter
+from ironic_neutron_sync.waiter import thread
 
 LOG = logging.getLogger(__name__)
 
@@ -34,14 +33,14 @@ _Ports = Sequence[rules.Expectation]
 _Result = rules.Report | errors.WaitError
 
 
-class Wait(base.Table):
+class WaitForPorts(base.Table):
     """Wait until ports or other Neutron resources are ACTIVE."""
 
     columns = ('Port', 'Link', 'State', 'Detail')
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        clouds.add_arguments(parser)
+        access.add_arguments(parser)
         parser.add_argument(
             'ports', nargs='*', metavar='PORT', help='name or UUID in Neutron'
         )
@@ -70,11 +69,11 @@ class Wait(base.Table):
         names = {kinds.Kind.PORT: args.ports}
         names.update((kind, getattr(args, kind)) for kind in _OTHER_KINDS)
         if any(names.values()) == (args.node is not None):
-            raise failures.Failure(
+            raise failures.CommandError(
                 'Give either ports or --node. Other resources, such as '
                 '--router, count as ports.'
             )
-        cloud = clouds.connect(self.app.options, args.neutron_cloud)
+        cloud = access.connect(self.app.options, args.neutron_cloud)
         deadline = time.monotonic() + args.timeout
         try:
             with progress.shown('Looking for what to wait for') as say:
@@ -84,7 +83,7 @@ class Wait(base.Table):
                     result = _wait(cloud, wanted, deadline, say)
                 else:
                     result = _follow(cloud, args.node, deadline, say)
-        except following.Answered as answer:
+        except node_wait.Answered as answer:
             LOG.error('%s', answer)
             self.code = answer.code
             late = answer.code is failures.Exit.TIMEOUT
@@ -99,17 +98,17 @@ class Wait(base.Table):
                 port.expectation.port_id,
                 explain.plain(port.expectation.label, 160),
                 port.state,
-                waiting.condition(port),
+                node_ports.condition(port),
             )
             for port in result.ports
         ]
 
 
 def _wait(
-    cloud: clouds.Cloud, ports: _Ports, deadline: float, say: progress.Say
+    cloud: access.Cloud, ports: _Ports, deadline: float, say: progress.Say
 ) -> _Result:
     left = max(0.0, deadline - time.monotonic())
-    with waiter.Waiter(
+    with thread.Waiter(
         cloud.neutron.connection,
         poll_interval=_POLL,
         read_timeout=cloud.neutron.timeout,
@@ -124,10 +123,10 @@ def _wait(
 
 
 def _follow(
-    cloud: clouds.Cloud, name: str, deadline: float, say: progress.Say
+    cloud: access.Cloud, name: str, deadline: float, say: progress.Say
 ) -> _Result:
     """A port has not failed while the conductor may still bind it again."""
-    ports = following.needed_ports(cloud, name, deadline, say)
+    ports = node_wait.needed_ports(cloud, name, deadline, say)
     _announce(ports, deadline)
     result = _wait(cloud, ports, deadline, say)
     mended = True
@@ -136,7 +135,7 @@ def _follow(
         and isinstance(result, errors.PortFailed)
         and time.monotonic() + _POLL < deadline
     ):
-        if mended := needed.being_mended(cloud.ironic.node(name)):
+        if mended := node_ports.being_mended(cloud.ironic.node(name)):
             time.sleep(_POLL)
         again = _wait(cloud, ports, deadline, say)
         # The conductor deletes the boot ports that it has given up on.
@@ -147,8 +146,8 @@ def _follow(
         result = again
     if isinstance(result, errors.PortFailed):
         # Neutron may show only the clean-up, and not what it followed.
-        with contextlib.suppress(failures.Failure):
-            following.check_outcome(cloud, name, deadline)
+        with contextlib.suppress(failures.CommandError):
+            node_wait.check_outcome(cloud, name, deadline)
     return result
 
 

@@ -6,11 +6,9 @@ from typing import NamedTuple
 from oslo_utils import uuidutils
 
 from ironic_neutron_sync.cli.cloud import inventory
-from ironic_neutron_sync.cli.nodes import claims
-from ironic_neutron_sync.cli.nodes import limits
-from ironic_neutron_sync.cli.nodes import needed
-from ironic_neutron_sync.cli.nodes import unwired
-from ironic_neutron_sync.cli.nodes import waiting
+from ironic_neutron_sync.cli.nodes import node_ports
+from ironic_neutron_sync.cli.nodes import port_index
+from ironic_neutron_sync.cli.nodes import repair_policy
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import ports
@@ -46,7 +44,7 @@ class Finding(NamedTuple):
     detail: str
     #: The node's UUID; empty for ``no-node``.
     uuid: str = ''
-    fix: limits.Fix | None = None
+    fix: repair_policy.Fix | None = None
     #: That of the port which was judged.
     revision: int | None = None
 
@@ -55,12 +53,14 @@ class Finding(NamedTuple):
         return self.uuid, self.problem, self.port
 
 
-def judged(node: inventory.Node) -> bool:
+def judged(node: inventory.ApiNode) -> bool:
     """Under these locks, Ironic may be attaching or detaching any VIF."""
     return not node.locked or (node.in_transition and node.state != 'deleting')
 
 
-def find(fleet: claims.Fleet, boot_networks: Collection[str]) -> list[Finding]:
+def find(
+    fleet: port_index.PortIndex, boot_networks: Collection[str]
+) -> list[Finding]:
     found = [
         Finding(
             explain.plain(port.host or port.device),
@@ -72,7 +72,7 @@ def find(fleet: claims.Fleet, boot_networks: Collection[str]) -> list[Finding]:
         for port in fleet.orphans
     ]
     for node in filter(judged, fleet.nodes.values()):
-        if limits.managed(node) and not node.locked:
+        if repair_policy.managed(node) and not node.locked:
             found += _of_records(fleet, node)
         found += _of_ports(fleet, node, boot_networks)
     return sorted(found, key=lambda finding: finding[:3])
@@ -82,14 +82,14 @@ def without_detaches(found: Iterable[Finding]) -> list[Finding]:
     """For a Neutron that may not be this Ironic's, where all seem missing."""
     return [
         finding._replace(fix=None, detail=_OTHER_CLOUD)
-        if finding.fix is limits.Fix.DETACH
+        if finding.fix is repair_policy.Fix.DETACH
         else finding
         for finding in found
     ]
 
 
 def _of_records(
-    fleet: claims.Fleet, node: inventory.Node
+    fleet: port_index.PortIndex, node: inventory.ApiNode
 ) -> Iterator[Finding]:
     """Is each port on the node's record in Neutron, and as it should be?"""
     nics = fleet.nics[node.uuid]
@@ -98,7 +98,7 @@ def _of_records(
     records = {
         i: (nic, phase) for nic in nics for phase, i in nic.vifs.items()
     }
-    skipped = needs.skipped_vifs(needed.describe(node, nics))
+    skipped = needs.skipped_vifs(node_ports.describe(node, nics))
     for port_id, (nic, phase) in records.items():
         port = fleet.ports.get(port_id)
         row = Finding(node.name, '', port_id, nic.label, '', node.uuid)
@@ -106,7 +106,9 @@ def _of_records(
         if report and (detail := _not_active(node, report, port)):
             yield row._replace(problem='not-active', detail=detail)
         elif port is None:
-            if uuidutils.is_uuid_like(port_id) and not needed.parked_in(node):
+            if uuidutils.is_uuid_like(port_id) and not node_ports.parked_in(
+                node
+            ):
                 yield _missing(row, node, phase)
         elif port.host and port.host not in fleet.hosts(node.uuid):
             detail = (
@@ -122,15 +124,15 @@ def _of_records(
 
 
 def _reports(
-    fleet: claims.Fleet, node: inventory.Node
+    fleet: port_index.PortIndex, node: inventory.ApiNode
 ) -> tuple[rules.PortReport, ...]:
     """How the ports stand that the node needs now."""
-    if needed.parked_in(node):
+    if node_ports.parked_in(node):
         return ()  # The conductor is mending them, as ``status`` shows.
     # A smart NIC's agent runs only while the node has power.
     nics = fleet.nics[node.uuid]
     live = [n for n in nics if not (n.smart_nic_host and node.powered_off)]
-    wanted = needed.of(node, live)
+    wanted = node_ports.needed(node, live)
     wants = wanted.ports if wanted else ()
     there = filter(None, (fleet.ports.get(want.port_id) for want in wants))
     reports = rules.assess(wants, {p.id: p.observation for p in there})
@@ -140,24 +142,24 @@ def _reports(
 
 
 def _not_active(
-    node: inventory.Node, report: rules.PortReport, port: ports.Port | None
+    node: inventory.ApiNode, report: rules.PortReport, port: ports.Port | None
 ) -> str | None:
-    if never_wired := unwired.diagnosis(node, port):
+    if never_wired := node_ports.never_wired(node, port):
         return never_wired
     down = report.state in (rules.State.PENDING, rules.State.FAILED)
-    return waiting.diagnosis(report) if down else None
+    return node_ports.diagnosis(report) if down else None
 
 
 def _missing(
-    row: Finding, node: inventory.Node, phase: needs.Phase
+    row: Finding, node: inventory.ApiNode, phase: needs.Phase
 ) -> Finding:
-    remedy = limits.Remedy(
+    remedy = repair_policy.RepairPlan(
         None,
         "Until its next such operation, Ironic may send the NIC's DHCP "
         'options there, so run one.',
     )
     if phase is _TENANT:
-        remedy = limits.for_missing_vif(node)
+        remedy = repair_policy.for_missing_vif(node)
     return row._replace(
         problem='missing',
         detail=f'The node has a {phase} port on record that Neutron does not '
@@ -166,8 +168,8 @@ def _missing(
     )
 
 
-def _mismatch(nic: inventory.Nic, port: ports.Port) -> str | None:
-    moved = port.links and claims.places(port.links) != claims.places(
+def _mismatch(nic: inventory.ApiNic, port: ports.Port) -> str | None:
+    moved = port.links and port_index.places(port.links) != port_index.places(
         nic.links
     )
     if port.host and (moved or nic.mac not in (None, port.mac)):
@@ -180,14 +182,16 @@ def _mismatch(nic: inventory.Nic, port: ports.Port) -> str | None:
 
 
 def _of_ports(
-    fleet: claims.Fleet, node: inventory.Node, boot_networks: Collection[str]
+    fleet: port_index.PortIndex,
+    node: inventory.ApiNode,
+    boot_networks: Collection[str],
 ) -> Iterator[Finding]:
     """Should the node have each port that Neutron has for it?"""
     for port in fleet.claimed[node.uuid]:
         if not (fault := _stray(fleet, node, port)):
             continue
         problem, what = fault
-        remedy = limits.for_stray(fleet, node, port, boot_networks)
+        remedy = repair_policy.for_stray(fleet, node, port, boot_networks)
         nic = fleet.nic_of(node.uuid, port)
         yield Finding(
             node.name,
@@ -202,7 +206,7 @@ def _of_ports(
 
 
 def _stray(
-    fleet: claims.Fleet, node: inventory.Node, port: ports.Port
+    fleet: port_index.PortIndex, node: inventory.ApiNode, port: ports.Port
 ) -> tuple[str, str] | None:
     phase = fleet.phase_of(node.uuid, port.id)
     boot = port.owner == ports.BOOT_OWNER
@@ -231,15 +235,15 @@ def _stray(
     )
 
 
-def _in_use(node: inventory.Node, phase: needs.Phase) -> bool:
+def _in_use(node: inventory.ApiNode, phase: needs.Phase) -> bool:
     kept = _KEPT_AFTER_FAILURE.get(node.state)
     return phase is kept or node.state in needs.STATES[phase]
 
 
 def _off_tenant_networks(
-    fleet: claims.Fleet, node: inventory.Node, vif: ports.Port
+    fleet: port_index.PortIndex, node: inventory.ApiNode, vif: ports.Port
 ) -> bool:
-    if node.state in limits.TENANTLESS or limits.vacant(node):
+    if node.state in repair_policy.TENANTLESS or repair_policy.vacant(node):
         return True
     boot_ports = [
         (nic, fleet.ports.get(port_id))
@@ -257,8 +261,8 @@ def _off_tenant_networks(
 
 
 def _on_no_record_by_design(
-    fleet: claims.Fleet, node: inventory.Node, port: ports.Port
+    fleet: port_index.PortIndex, node: inventory.ApiNode, port: ports.Port
 ) -> bool:
-    if not limits.managed(node):
-        return not (port.host and limits.vacant(node))
-    return fleet.is_subport(port) and not limits.vacant(node)
+    if not repair_policy.managed(node):
+        return not (port.host and repair_policy.vacant(node))
+    return fleet.is_subport(port) and not repair_policy.vacant(node)

@@ -6,11 +6,11 @@ import logging
 from typing import Any
 
 from ironic_neutron_sync.cli import failures
-from ironic_neutron_sync.cli.cloud import access as clouds
+from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import ironic_api
 from ironic_neutron_sync.cli.cloud import neutron_api
 from ironic_neutron_sync.cli.nodes import findings
-from ironic_neutron_sync.cli.nodes import limits
+from ironic_neutron_sync.cli.nodes import repair_policy
 from ironic_neutron_sync.cli.nodes import survey
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import redaction
@@ -47,12 +47,12 @@ _RACED = (
 _Json = Mapping[str, Any]
 
 
-class Repair:
+class PortRepair:
     """At any moment, the attributes tell what has been done so far."""
 
     def __init__(
         self,
-        cloud: clouds.Cloud,
+        cloud: access.Cloud,
         finding: findings.Finding,
         boot_networks: Collection[str],
     ) -> None:
@@ -66,7 +66,7 @@ class Repair:
         self._path = f'/ports/{finding.port}'
 
     def run(self) -> None:
-        """Raise Failure if there is no use in trying the next one."""
+        """Raise CommandError if there is no use in trying the next one."""
         try:
             self._run()
         except ironic_api.UnknownNode:
@@ -77,7 +77,7 @@ class Repair:
 
     def _run(self) -> None:
         finding, cloud = self._finding, self._cloud
-        detach = finding.fix is limits.Fix.DETACH
+        detach = finding.fix is repair_policy.Fix.DETACH
         before = {} if detach else self._read()
         if not (fleet := survey.again(cloud, finding, self._boot_networks)):
             self.detail = _CHANGED
@@ -86,7 +86,7 @@ class Repair:
             self._begin('')
             path = f'/nodes/{finding.uuid}/vifs/{finding.port}'
             cloud.ironic.request('DELETE', path)
-        elif finding.fix is limits.Fix.DELETE:
+        elif finding.fix is repair_policy.Fix.DELETE:
             self._begin(_request('POST', '/ports', before, _CREATED_WITH))
             self._write('DELETE', before)
         else:
@@ -145,7 +145,7 @@ class Repair:
         )
 
     def _refused(self, error: client.RequestFailed) -> None:
-        detach = self._finding.fix is limits.Fix.DETACH
+        detach = self._finding.fix is repair_policy.Fix.DETACH
         service = 'Ironic' if detach else 'Neutron'
         said = f'{service} did not go through with it ({error}).'
         # After a driver's error Neutron answers 500, but keeps the change.
@@ -161,7 +161,7 @@ class Repair:
         if error.status == 403 and not detach:
             self.detail += ' By default, unbinding takes the service role.'
         if error.transient or error.status == 401:
-            raise failures.Failure(
+            raise failures.CommandError(
                 f'Stopped at port {self._finding.port}. {said} Run the same '
                 'command again to finish.',
                 failures.Exit.SERVICE,

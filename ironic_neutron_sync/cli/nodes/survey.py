@@ -7,16 +7,16 @@ import tenacity
 
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
-from ironic_neutron_sync.cli.cloud import access as clouds
+from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.cloud import neutron_api
-from ironic_neutron_sync.cli.nodes import claims
 from ironic_neutron_sync.cli.nodes import findings
+from ironic_neutron_sync.cli.nodes import port_index
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import ports
 
 
-def whole(cloud: clouds.Cloud, say: progress.Say) -> claims.Fleet:
+def whole(cloud: access.Cloud, say: progress.Say) -> port_index.PortIndex:
     nodes = cloud.ironic.nodes(say=say)
     say(f'Read {len(nodes)} nodes; their NICs are next')
     nics = cloud.ironic.nics(nodes)
@@ -29,7 +29,7 @@ def whole(cloud: clouds.Cloud, say: progress.Say) -> claims.Fleet:
         reraise=True,
     )
     return retrying(
-        lambda: claims.Fleet(
+        lambda: port_index.PortIndex(
             nodes, nics, _every_port(cloud.neutron, say), complete=complete
         )
     )
@@ -37,10 +37,10 @@ def whole(cloud: clouds.Cloud, say: progress.Say) -> claims.Fleet:
 
 def _alone(
     neutron: neutron_api.Neutron,
-    node: inventory.Node,
-    nics: Sequence[inventory.Nic],
+    node: inventory.ApiNode,
+    nics: Sequence[inventory.ApiNic],
     port_ids: Iterable[str],
-) -> claims.Fleet:
+) -> port_index.PortIndex:
     """One node, with those ports and all that have its host or a MAC of it."""
     filters = {
         'id': [id_ for id_ in port_ids if uuidutils.is_uuid_like(id_)],
@@ -54,13 +54,15 @@ def _alone(
         for port in neutron.matching(**{field: value})
     }
     by_node = {node.uuid: list(nics)}
-    return claims.Fleet([node], by_node, found.values(), complete=False)
+    return port_index.PortIndex(
+        [node], by_node, found.values(), complete=False
+    )
 
 
 def problems(
     neutron: neutron_api.Neutron,
-    node: inventory.Node,
-    nics: Sequence[inventory.Nic],
+    node: inventory.ApiNode,
+    nics: Sequence[inventory.ApiNic],
 ) -> list[findings.Finding]:
     """Their fixes do not count, as they ignore every other node."""
     recorded = [id_ for nic in nics for id_ in nic.vifs.values()]
@@ -73,10 +75,10 @@ def problems(
 
 
 def again(
-    cloud: clouds.Cloud,
+    cloud: access.Cloud,
     finding: findings.Finding,
     boot_networks: Collection[str],
-) -> claims.Fleet | None:
+) -> port_index.PortIndex | None:
     """The finding's node and its ports, if nothing about it has changed."""
     node = cloud.ironic.node(finding.uuid)
     nics = cloud.ironic.nics([node])[node.uuid]
@@ -90,7 +92,7 @@ def again(
     return fleet if stands and at_rest_since(cloud, node) else None
 
 
-def at_rest_since(cloud: clouds.Cloud, node: inventory.Node) -> bool:
+def at_rest_since(cloud: access.Cloud, node: inventory.ApiNode) -> bool:
     """Whether Ironic has begun nothing on a node since it was read."""
     now = cloud.ironic.node(node.uuid)
     before = node.state, node.since, node.instance, node.powered_off
@@ -118,7 +120,7 @@ def network_ids(
     for name in names:
         found = neutron.networks_called(name.strip())
         if len(found) != 1:
-            raise failures.Failure(
+            raise failures.CommandError(
                 f'Neutron has {len(found) or "no"} networks with the name or '
                 f'UUID "{explain.plain(name)}" that these credentials may see.'
             )

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from ironic_neutron_sync.cli.commands import adopt
-from ironic_neutron_sync.cli.nodes import moves
+from ironic_neutron_sync.cli.nodes import interface_change
 
 APPLY = ('adopt', '--all', '--include-active', '--apply')
 
@@ -45,7 +45,7 @@ def test_an_interrupted_move_can_be_reverted(cli, cloud):
     node = cloud.node(
         network_interface='neutron-sync',
         maintenance=True,
-        maintenance_reason=moves.REASON,
+        maintenance_reason=interface_change.REASON,
     )
     assert cli(*APPLY, '--revert').code == 0
     assert standing(node) == ('neutron', False, None)

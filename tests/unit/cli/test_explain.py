@@ -8,10 +8,10 @@ import pytest
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import summary
 from tests.unit import test_stored
-from tests.unit.cli import histories as past
-from tests.unit.cli import test_status_and_wait as waits
+from tests.unit.cli import histories
+from tests.unit.cli import test_status_and_wait
 
-WHOLE = f'Tenant port ({past.LABEL}) could not be bound (HTTP 500).'
+WHOLE = f'Tenant port ({histories.LABEL}) could not be bound (HTTP 500).'
 
 
 def facts(result):
@@ -26,36 +26,38 @@ def cabled(cloud, **fields):
     # The credentials are an admin's, so no port listed means none there.
     cloud.networks[0]['provider:network_type'] = 'vlan'
     node = cloud.node(network_interface='neutron-sync', **fields)
-    return node, cloud.nic(node, local_link_connection=past.LINK)
+    return node, cloud.nic(node, local_link_connection=histories.LINK)
 
 
 def failed(cloud, error=f'Step failed: {WHOLE}', note=None, age=60):
     """Its boot port is gone, and a power sync has cleared its last_error."""
-    since = past.ago(50).isoformat()
+    since = histories.ago(50).isoformat()
     node, _ = cabled(
         cloud, provision_state='deploy failed', provision_updated_at=since
     )
-    past.entry(cloud, node, 'Of an earlier deploy.', age + 100)
-    past.entry(cloud, node, 'That was try 1 of 4.', age + 1)
-    port = past.refused()
-    past.hold(cloud, node, port, outcome='port_failed', age=age)
+    histories.entry(cloud, node, 'Of an earlier deploy.', age + 100)
+    histories.entry(cloud, node, 'That was try 1 of 4.', age + 1)
+    port = histories.refused()
+    histories.hold(cloud, node, port, outcome='port_failed', age=age)
     if note:
-        past.entry(cloud, node, note, age)
-    past.error(cloud, node, error, age)
-    past.error(cloud, node, 'Deploy ended.', age, 'deployment_end')
+        histories.entry(cloud, node, note, age)
+    histories.error(cloud, node, error, age)
+    histories.error(cloud, node, 'Deploy ended.', age, 'deployment_end')
     return node, port
 
 
 def test_a_failed_node_is_explained_down_to_its_switch_port(cli, cloud):
     node, port = failed(cloud)
-    past.error(cloud, node, 'Power sync failed.', age=5, kind='monitoring')
+    histories.error(
+        cloud, node, 'Power sync failed.', age=5, kind='monitoring'
+    )
     result = cli('explain', node['name'])
     found = facts(result)
     assert result.code == 0
     assert {method for method, _ in cloud.requests} == {'GET'}
     assert found['Port 1'] == {
         'Id': port.id,
-        'NIC': past.LABEL,
+        'NIC': histories.LABEL,
         'Status': 'not in Neutron any more',
         'Switch': 'leaf-1',
         'Switch port': 'Ethernet7',
@@ -77,7 +79,7 @@ def test_a_failed_node_gets_a_row_with_the_cause(cli, cloud, command):
     result = cli(*command, node['name'])
     (row,) = result.rows
     assert result.code == (command[0] == 'wait')
-    assert (row['Port'], row['Link']) == (port.id, past.LABEL)
+    assert (row['Port'], row['Link']) == (port.id, histories.LABEL)
     assert WHOLE in row.get('Cause', row.get('Detail'))
 
 
@@ -91,7 +93,7 @@ def test_the_whole_list_only_points_at_failed_nodes(cli, cloud):
 def test_the_operator_is_told_more_than_the_tenant(cli, cloud, note):
     node, _ = failed(cloud, 'Port 1234 did not connect', note)
     cause = cli('status', node['name']).rows[0]['Cause']
-    assert (note or past.LABEL) in cause
+    assert (note or histories.LABEL) in cause
 
 
 @pytest.mark.parametrize('earlier', ['failed', 'warned'])
@@ -99,8 +101,10 @@ def test_a_later_failure_is_not_blamed_on_an_earlier_hold(cli, cloud, earlier):
     node, _ = failed(cloud, age=200)
     if earlier == 'warned':
         del cloud.history[node['uuid']][-2:]
-        past.power_on(cloud, node, past.held(past.port()), age=190)
-    past.error(cloud, node, 'No image at http://a:hunter2@store/')
+        histories.power_on(
+            cloud, node, histories.held(histories.port()), age=190
+        )
+    histories.error(cloud, node, 'No image at http://a:hunter2@store/')
     result = cli('explain', node['name'])
     found = facts(result)['Diagnosis']
     assert found['Cause'].startswith('No image')
@@ -171,8 +175,10 @@ def test_an_active_node_is_judged_by_neutron(
     node, nic = cabled(cloud)
     details = {'bound_drivers': {'0': 'acme'}}
     port = cloud.port(nic, binding_vif_details=details, **fields)
-    hold = past.hold(cloud, node, past.port(id=port['id']), phase='tenant')
-    past.power_on(cloud, node, hold)
+    hold = histories.hold(
+        cloud, node, histories.port(id=port['id']), phase='tenant'
+    )
+    histories.power_on(cloud, node, hold)
     result = cli('explain', node['uuid'].upper())
     found = facts(result)
     assert (result.code, found['Diagnosis']['Verdict']) == (0, verdict)
@@ -191,7 +197,7 @@ def test_wait_says_that_a_vif_was_never_wired(cli, cloud):
 
 
 def test_a_waiting_node_is_explained_even_without_neutron(cli, cloud):
-    node = waits.parked(cloud, status='DOWN')
+    node = test_status_and_wait.parked(cloud, status='DOWN')
     found = facts(cli('explain', node['name']))
     assert found['Diagnosis']['Verdict'] == 'waiting'
     assert 'still DOWN' in found['Diagnosis']['Cause']
@@ -204,20 +210,22 @@ def test_a_waiting_node_is_explained_even_without_neutron(cli, cloud):
 @pytest.mark.parametrize('outcome', ['passed', 'timed_out'])
 def test_only_a_proof_that_held_is_said_to_have(cli, cloud, outcome):
     node, _ = cabled(cloud)
-    hold = past.held(past.port(), outcome=outcome)
+    hold = histories.held(histories.port(), outcome=outcome)
     hold = dataclasses.replace(hold, active=0.5, proofs={'ovn': 0.25})
-    past.entry(cloud, node, summary.event(hold), kind=summary.EVENT_TYPE)
+    histories.entry(cloud, node, summary.event(hold), kind=summary.EVENT_TYPE)
     timeline = str(facts(cli('explain', node['name']))['Timeline'])
     assert ('ovn proof held after 1.8 s' in timeline) == (outcome == 'passed')
 
 
 def test_a_router_is_not_taken_for_a_port(cli, cloud):
-    node, router = waits.at_custom_step(cloud, 'ERROR')
+    node, router = test_status_and_wait.at_custom_step(cloud, 'ERROR')
     assert facts(cli('explain', 'node-0'))['Router 1']['Status'] == 'ERROR'
     node.update(provision_state='deploy failed', driver_internal_info={})
-    broken = past.refused(id=router, label='', switches=(), cause='error')
-    past.hold(cloud, node, broken, outcome='port_failed', phase='requested')
-    past.error(cloud, node, 'Router went to ERROR.')
+    broken = histories.refused(id=router, label='', switches=(), cause='error')
+    histories.hold(
+        cloud, node, broken, outcome='port_failed', phase='requested'
+    )
+    histories.error(cloud, node, 'Router went to ERROR.')
     found = facts(cli('explain', 'node-0'))
     assert found['Resource 1']['Id'] == router
     assert 'Status' not in found['Resource 1']
@@ -226,7 +234,7 @@ def test_a_router_is_not_taken_for_a_port(cli, cloud):
 
 
 def test_a_slow_second_bind_is_not_called_an_interruption(cli, cloud):
-    node = waits.parked(cloud, status='DOWN')
+    node = test_status_and_wait.parked(cloud, status='DOWN')
     (binding,) = node['driver_internal_info']['neutron_sync']['bindings']
     binding['tries'] = test_stored.BINDING['tries'] | {
         'failure': needs.INTERRUPTED
@@ -238,9 +246,9 @@ def test_a_slow_second_bind_is_not_called_an_interruption(cli, cloud):
 
 def test_people_get_a_page_that_fits_and_stays_text(cli, cloud):
     node, nic = cabled(cloud, provision_state='available')
-    nic['local_link_connection'] = past.LINK | {'port_id': '\x1b[2J'}
+    nic['local_link_connection'] = histories.LINK | {'port_id': '\x1b[2J'}
     for _ in range(50):
-        past.error(cloud, node, 'Power sync failed. ' * 5)
+        histories.error(cloud, node, 'Power sync failed. ' * 5)
     out = cli('explain', node['name'], '--max-width', 60, form=()).out
     assert '\nPort 1\n  Id           none yet\n' in out
     assert '  Switch port  ?[2J\n' in out

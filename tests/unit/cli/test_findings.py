@@ -3,8 +3,8 @@
 import pytest
 
 from ironic_neutron_sync.cli.cloud import inventory
-from ironic_neutron_sync.cli.nodes import claims
 from ironic_neutron_sync.cli.nodes import findings
+from ironic_neutron_sync.cli.nodes import port_index
 from ironic_neutron_sync.model import ports
 from tests.unit.cli import stand_in
 
@@ -52,8 +52,8 @@ class Cloud(stand_in.Cloud):
         nics = {node: [] for node in self.nodes}
         for nic in inventory.nics(self.nics, self.groups):
             nics[nic.node].append(nic)
-        fleet = claims.Fleet(
-            map(inventory.Node.from_json, self.nodes.values()),
+        fleet = port_index.PortIndex(
+            map(inventory.ApiNode.from_json, self.nodes.values()),
             nics,
             map(ports.Port.from_json, self.ports),
             complete=complete,

@@ -13,7 +13,7 @@ import yaml
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
 from ironic_neutron_sync.cli.commands import status
-from tests.unit.cli import test_status_and_wait as waits
+from tests.unit.cli import test_status_and_wait
 
 PARSERS = {
     'json': json.loads,
@@ -69,7 +69,7 @@ def test_a_failure_prints_nothing_for_people(cli, form):
 @pytest.mark.parametrize(
     ('error', 'code'),
     [
-        (failures.Failure('Gone.', failures.Exit.SERVICE), 3),
+        (failures.CommandError('Gone.', failures.Exit.SERVICE), 3),
         (KeyboardInterrupt(), 130),
         (KeyError('a bug'), 1),
     ],
@@ -100,7 +100,7 @@ def test_no_cell_drives_the_terminal_or_makes_a_row(cli, monkeypatch, form):
 
 
 def test_no_error_drives_the_terminal(cli, monkeypatch):
-    printing(monkeypatch, then=failures.Failure('\x1b[2J\r'))
+    printing(monkeypatch, then=failures.CommandError('\x1b[2J\r'))
     assert cli('status').err == '?[2J?\n'
 
 
@@ -116,7 +116,7 @@ def test_a_narrow_locale_does_not_cut_the_table_short(cli, monkeypatch):
 def test_watching_in_yaml_gives_a_document_for_each_change(
     cli, cloud, monkeypatch
 ):
-    node = waits.parked(cloud, status='DOWN')
+    node = test_status_and_wait.parked(cloud, status='DOWN')
 
     def sleep(seconds):
         if node['provision_state'] == 'active':

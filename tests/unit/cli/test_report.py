@@ -4,32 +4,34 @@ import datetime
 import pytest
 
 from ironic_neutron_sync.cli.commands import report
-from ironic_neutron_sync.cli.nodes import tallies
+from ironic_neutron_sync.cli.nodes import hold_stats
 from ironic_neutron_sync.model import summary
-from tests.unit.cli import histories as past
+from tests.unit.cli import histories
 
 DAY = 86400
 
 
 def ranked(by, *holds):
-    counted = tallies.Tallies()
+    counted = hold_stats.Tallies()
     for hold in holds:
         counted.add(hold)
     return {line.name: line for line in counted.lines(by)}
 
 
 def failed(*ports, outcome='port_failed'):
-    return past.held(*ports, outcome=outcome)
+    return histories.held(*ports, outcome=outcome)
 
 
 def test_a_failing_and_a_slow_switch_come_before_a_rare_failure():
-    usual = [past.held(past.port('busy'), past.port('fine'))] * 199
+    usual = [
+        histories.held(histories.port('busy'), histories.port('fine'))
+    ] * 199
     lines = ranked(
         'switch',
         *usual,
-        failed(past.refused('busy')),
-        past.held(past.port('slow', 45), past.port('fine')),
-        failed(past.refused('dead'), past.port('fine')),
+        failed(histories.refused('busy')),
+        histories.held(histories.port('slow', 45), histories.port('fine')),
+        failed(histories.refused('dead'), histories.port('fine')),
     )
     assert list(lines) == ['dead', 'slow', 'busy', 'fine']
     assert lines['dead'][2:] == (1, 2, 2, 3, 0, 1)
@@ -37,7 +39,9 @@ def test_a_failing_and_a_slow_switch_come_before_a_rare_failure():
 
 
 def test_the_percentile_is_a_time_that_was_seen():
-    holds = [past.held(past.port(seconds=n)) for n in range(40, 0, -1)]
+    holds = [
+        histories.held(histories.port(seconds=n)) for n in range(40, 0, -1)
+    ]
     line = ranked('phase', *holds)['provisioning']
     assert (line.holds, line.median, line.p95) == (40, 20.5, 38)
 
@@ -57,15 +61,17 @@ def test_the_percentile_is_a_time_that_was_seen():
 def test_a_switch_is_blamed_only_for_its_own_faults(
     outcome, state, cause, counts
 ):
-    hold = failed(past.port(state=state, cause=cause), outcome=outcome)
+    hold = failed(histories.port(state=state, cause=cause), outcome=outcome)
     assert ranked('switch', hold)['leaf-1'][-2:] == counts
     whole = (1, 0) if outcome == 'degraded' else (0, 1)
     assert ranked('cause', hold)[f'{outcome}: {cause}'][-2:] == whole
 
 
 def test_a_hold_counts_once_for_each_of_its_switches():
-    bond = past.port(switches=('a', 'a', 'b'), tries=2)
-    hold = past.held(bond, past.port('a', 5), past.port(switches=()))
+    bond = histories.port(switches=('a', 'a', 'b'), tries=2)
+    hold = histories.held(
+        bond, histories.port('a', 5), histories.port(switches=())
+    )
     lines = ranked('switch', hold)
     assert {name: line[2:4] for name, line in lines.items()} == {
         'a': (1, 5),
@@ -79,9 +85,9 @@ def test_a_hold_counts_once_for_each_of_its_switches():
 def test_only_the_period_is_counted_and_read(cli, cloud, sorts):
     cloud.sorts_history = sorts
     node = cloud.node()
-    untouched = cloud.node(updated_at=past.ago(2 * DAY).isoformat())
+    untouched = cloud.node(updated_at=histories.ago(2 * DAY).isoformat())
     for age in [3 * DAY] * 450 + [7200] * 120 + [60]:
-        past.hold(cloud, node, past.port(), age=age)
+        histories.hold(cloud, node, histories.port(), age=age)
     result = cli('report', '--until', '1h', '--by', ' Switch')
     assert (result.code, result.column('Name', 'Holds')) == (
         0,
@@ -101,18 +107,18 @@ def test_history_that_is_off_is_said_to_be(cli, cloud):
 
 
 def test_history_that_was_on_last_week_is_said_to_be_off_too(cli, cloud):
-    past.hold(cloud, cloud.node(), past.port(), age=7 * DAY)
+    histories.hold(cloud, cloud.node(), histories.port(), age=7 * DAY)
     assert '[conductor]node_history is on' in cli('report').err
 
 
 def test_each_gap_in_the_history_is_named(cli, cloud):
-    old = past.ago(30 * DAY).isoformat()
+    old = histories.ago(30 * DAY).isoformat()
     pruned, hidden = cloud.node(created_at=old), cloud.node()
-    since = past.ago(60).isoformat()
+    since = histories.ago(60).isoformat()
     cloud.node(network_interface='flat-sync', provision_updated_at=since)
-    hold = past.hold(cloud, pruned, past.port())
-    past.entry(cloud, pruned, 'Cut sho', kind=summary.EVENT_TYPE)
-    past.error(cloud, pruned, summary.event(hold))
+    hold = histories.hold(cloud, pruned, histories.port())
+    histories.entry(cloud, pruned, 'Cut sho', kind=summary.EVENT_TYPE)
+    histories.error(cloud, pruned, summary.event(hold))
     cloud.before = lambda _, path: 403 if hidden['uuid'] in path else None
     result = cli('report', '--by', 'phase')
     assert (result.code, result.rows[0]['Holds']) == (0, 1)
@@ -128,7 +134,7 @@ def test_each_gap_in_the_history_is_named(cli, cloud):
 
 @pytest.mark.parametrize(('status', 'code'), [(503, 0), (500, 3), (403, 3)])
 def test_only_a_passing_error_is_ridden_out(cli, cloud, status, code):
-    past.hold(cloud, cloud.node(), past.port())
+    histories.hold(cloud, cloud.node(), histories.port())
     cloud.before = lambda *call: status if len(cloud.requests) == 2 else None
     result = cli('report')
     assert (result.code, bool(result.rows)) == (code, not code)
@@ -139,8 +145,8 @@ def test_only_a_passing_error_is_ridden_out(cli, cloud, status, code):
     [('90m', 5400), (' 1.5 Days ', 129600), ('2w', 14 * DAY)],
 )
 def test_a_time_ago_is_taken_as_people_type_it(text, seconds, monkeypatch):
-    monkeypatch.setattr(report.timeutils, 'utcnow', lambda **_: past.NOW)
-    assert report._time(text) == past.ago(seconds)
+    monkeypatch.setattr(report.timeutils, 'utcnow', lambda **_: histories.NOW)
+    assert report._time(text) == histories.ago(seconds)
 
 
 def test_a_date_is_in_utc_unless_it_says_otherwise():

@@ -35,7 +35,7 @@ def bare_metal(port: ports.Port) -> bool:
     return port.vnic_type in ('baremetal', _SMART_NIC)
 
 
-class Fleet:
+class PortIndex:
     """Nodes and the ports that concern them, indexed for one pass.
 
     :param complete: these are all the nodes that Ironic has.
@@ -43,8 +43,8 @@ class Fleet:
 
     def __init__(
         self,
-        nodes: Iterable[inventory.Node],
-        nics: Mapping[str, Sequence[inventory.Nic]],
+        nodes: Iterable[inventory.ApiNode],
+        nics: Mapping[str, Sequence[inventory.ApiNic]],
         found: Iterable[ports.Port],
         *,
         complete: bool,
@@ -58,8 +58,8 @@ class Fleet:
         #: Ports that some Ironic has used, for none of these nodes.
         self.orphans: list[ports.Port] = []
         self.complete = complete
-        self._by_mac: dict[str | None, inventory.Nic] = {}
-        self._by_place: dict[Place, inventory.Nic] = {}
+        self._by_mac: dict[str | None, inventory.ApiNic] = {}
+        self._by_place: dict[Place, inventory.ApiNic] = {}
         self._smart_hosts: set[str] = set()
         self._subports: set[str] = set()
         self._records = collections.defaultdict[str, set[str]](set)
@@ -81,7 +81,7 @@ class Fleet:
         )
         return next((phase for phase, id_ in records if id_ == port), None)
 
-    def nic_of(self, node: str, port: ports.Port) -> inventory.Nic | None:
+    def nic_of(self, node: str, port: ports.Port) -> inventory.ApiNic | None:
         """The node's NIC that a port names, by its MAC or else its link."""
         return next((n for n in self._named(port) if n.node == node), None)
 
@@ -119,7 +119,7 @@ class Fleet:
             self._records
         )
 
-    def _add_nic(self, nic: inventory.Nic) -> None:
+    def _add_nic(self, nic: inventory.ApiNic) -> None:
         self._by_mac[nic.mac] = nic
         if nic.smart_nic_host:
             self._smart_hosts.add(nic.smart_nic_host.lower())
@@ -173,6 +173,6 @@ class Fleet:
             return bool(port.host) and port.host not in self._smart_hosts
         return bare_metal(port) and uuidutils.is_uuid_like(port.host)
 
-    def _named(self, port: ports.Port) -> list[inventory.Nic]:
+    def _named(self, port: ports.Port) -> list[inventory.ApiNic]:
         by_link = map(self._by_place.get, sorted(places(port.links)))
         return list(filter(None, [self._by_mac.get(port.mac), *by_link]))

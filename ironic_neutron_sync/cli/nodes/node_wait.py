@@ -7,11 +7,10 @@ from oslo_utils import timeutils
 
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
-from ironic_neutron_sync.cli.cloud import access as clouds
+from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import inventory
-from ironic_neutron_sync.cli.nodes import needed
-from ironic_neutron_sync.cli.nodes import past
-from ironic_neutron_sync.cli.nodes import waiting
+from ironic_neutron_sync.cli.nodes import last_hold
+from ironic_neutron_sync.cli.nodes import node_ports
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import stored
 
@@ -26,7 +25,7 @@ class Answered(Exception):
     """The node's own state ends the wait."""
 
     def __init__(
-        self, lines: Sequence[waiting.Line], code: failures.Exit
+        self, lines: Sequence[node_ports.Reason], code: failures.Exit
     ) -> None:
         super().__init__(lines[0].text)
         self.lines = lines
@@ -34,7 +33,7 @@ class Answered(Exception):
 
 
 def needed_ports(
-    cloud: clouds.Cloud, name: str, deadline: float, say: progress.Say
+    cloud: access.Cloud, name: str, deadline: float, say: progress.Say
 ) -> _Ports:
     """A node that has just set out is given time to bind its ports."""
     # This first look is not retried, so that a wrong address shows at once.
@@ -44,21 +43,21 @@ def needed_ports(
         time.sleep(_POLL)
         try:
             ports = _bound_ports(cloud, name, deadline)
-        except failures.Failure as failure:
+        except failures.CommandError as failure:
             outage = failure.code is failures.Exit.SERVICE
             if not outage or time.monotonic() >= deadline:
                 raise
     return ports
 
 
-def _bound_ports(cloud: clouds.Cloud, name: str, deadline: float) -> _Ports:
+def _bound_ports(cloud: access.Cloud, name: str, deadline: float) -> _Ports:
     """A node's ports, or none if it is too soon to say."""
     node = cloud.ironic.node(name)
     _check_alive(cloud, node)
     try:
-        wanted = needed.of(node, cloud.ironic.nics([node])[node.uuid])
+        wanted = node_ports.needed(node, cloud.ironic.nics([node])[node.uuid])
     except stored.Unreadable as exc:
-        raise failures.Failure(str(exc), failures.Exit.NO) from None
+        raise failures.CommandError(str(exc), failures.Exit.NO) from None
     ports = wanted.ports if wanted else []
     seen = cloud.neutron.observe_bound(port.key for port in ports)
     _check_wired(cloud, node, ports)
@@ -68,7 +67,7 @@ def _bound_ports(cloud: clouds.Cloud, name: str, deadline: float) -> _Ports:
     late = time.monotonic() >= deadline
     if not ports and (late or not node.in_transition):
         _check_bound(node)
-        raise failures.Failure(
+        raise failures.CommandError(
             f'{node.name} has no bound Neutron port to wait for '
             f'({node.state}, on {node.interface}).',
             failures.Exit.TIMEOUT if node.in_transition else failures.Exit.NO,
@@ -76,7 +75,7 @@ def _bound_ports(cloud: clouds.Cloud, name: str, deadline: float) -> _Ports:
     return ports if late or not stale else []
 
 
-def check_outcome(cloud: clouds.Cloud, name: str, deadline: float) -> None:
+def check_outcome(cloud: access.Cloud, name: str, deadline: float) -> None:
     """Once a port has failed, raise Answered if the node fails too."""
     give_up = min(deadline, time.monotonic() + _CLEAN_UP)
     node = cloud.ironic.node(name)
@@ -86,23 +85,23 @@ def check_outcome(cloud: clouds.Cloud, name: str, deadline: float) -> None:
     _check_alive(cloud, node)
 
 
-def _check_alive(cloud: clouds.Cloud, node: inventory.Node) -> None:
-    if past.has_failed(node):
-        fault = past.fault(node, past.read(cloud.ironic, node))
-        raise Answered(waiting.of_fault(node, fault), failures.Exit.NO)
+def _check_alive(cloud: access.Cloud, node: inventory.ApiNode) -> None:
+    if last_hold.has_failed(node):
+        fault = last_hold.fault(node, last_hold.read(cloud.ironic, node))
+        raise Answered(node_ports.of_fault(node, fault), failures.Exit.NO)
 
 
 def _check_wired(
-    cloud: clouds.Cloud, node: inventory.Node, ports: _Ports
+    cloud: access.Cloud, node: inventory.ApiNode, ports: _Ports
 ) -> None:
     if node.state != 'active':
         return
     described = cloud.neutron.described(port.port_id for port in ports)
-    if lines := waiting.of_unwired(node, ports, described):
+    if lines := node_ports.of_unwired(node, ports, described):
         raise Answered(lines, failures.Exit.NO)
 
 
-def _check_bound(node: inventory.Node) -> None:
+def _check_bound(node: inventory.ApiNode) -> None:
     now = timeutils.utcnow(with_timezone=True)
-    if lines := list(waiting.lines(node, [], None, now)):
+    if lines := list(node_ports.reasons(node, [], None, now)):
         raise Answered(lines, failures.Exit.TIMEOUT)

@@ -27,7 +27,7 @@ _NO_CAUSE = 'Neither last_error nor node history says why.'
 
 
 @dataclasses.dataclass(frozen=True)
-class Past:
+class LastHold:
     hold: summary.Summary | None = None
     #: The entries from that hold's start to its end, and those since. Both
     #: are oldest first.
@@ -38,7 +38,7 @@ class Past:
 
 
 @dataclasses.dataclass(frozen=True)
-class Fault:
+class NodeFailure:
     """Why a node is in a failed state."""
 
     text: str
@@ -50,19 +50,19 @@ class Fault:
         return blamed(self.hold) if self.hold else []
 
 
-def has_failed(node: inventory.Node) -> bool:
+def has_failed(node: inventory.ApiNode) -> bool:
     return node.state.endswith('failed') or node.state == 'error'
 
 
-def read(ironic: ironic_api.Ironic, node: inventory.Node) -> Past:
+def read(ironic: ironic_api.Ironic, node: inventory.ApiNode) -> LastHold:
     """Never fails, as the node's own record is still worth showing."""
     try:
         return _of(itertools.islice(ironic.history(node.uuid), _MOST_ENTRIES))
-    except failures.Failure as failure:
-        return Past(missing=str(failure))
+    except failures.CommandError as failure:
+        return LastHold(missing=str(failure))
 
 
-def _of(newest_first: Iterable[history.Entry]) -> Past:
+def _of(newest_first: Iterable[history.Entry]) -> LastHold:
     hold = None
     during: list[history.Entry] = []
     after: list[history.Entry] = []
@@ -75,7 +75,7 @@ def _of(newest_first: Iterable[history.Entry]) -> Past:
             hold = entry.timing
         else:
             after.append(entry)
-    return Past(hold, during[::-1], after[::-1])
+    return LastHold(hold, during[::-1], after[::-1])
 
 
 def blamed(hold: summary.Summary) -> list[summary.PortTiming]:
@@ -88,7 +88,7 @@ def blamed(hold: summary.Summary) -> list[summary.PortTiming]:
     return sorted(ports, key=lambda port: port.cause != hold.cause)
 
 
-def fault(node: inventory.Node, past: Past) -> Fault:
+def fault(node: inventory.ApiNode, past: LastHold) -> NodeFailure:
     """For a node that has failed."""
     errors = [
         entry
@@ -103,11 +103,11 @@ def fault(node: inventory.Node, past: Past) -> Fault:
         errors[-1].text if errors else node.last_error or _NO_CAUSE
     )
     if not (past.hold and _ended_by(past.hold, past.after, errors)):
-        return Fault(text)
+        return NodeFailure(text)
     ports = blamed(past.hold)
     if ports and ports[0].label not in text:
         text = f'{_in_full(ports[0], past)} Ironic recorded: {text}'
-    return Fault(text, past.hold)
+    return NodeFailure(text, past.hold)
 
 
 def _ended_by(
@@ -126,7 +126,7 @@ def _ended_by(
     )
 
 
-def _in_full(port: summary.PortTiming, past: Past) -> str:
+def _in_full(port: summary.PortTiming, past: LastHold) -> str:
     """The error of a node with an instance is worded for its tenant."""
     for entry in past.after:
         if entry.is_note and port.label in entry.text:

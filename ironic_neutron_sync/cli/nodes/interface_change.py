@@ -12,10 +12,13 @@ taken the maintenance over.
 
 from collections.abc import Mapping, Sequence
 import dataclasses
+import re
 from typing import NamedTuple
 
 from ironic_neutron_sync import conf
+from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli.cloud import inventory
+from ironic_neutron_sync.model import explain
 
 #: Later releases have to recognise this text.
 REASON = (
@@ -32,20 +35,22 @@ _NO_WORKLOAD = (
 )
 _OVERRIDE = '/instance_info/network_interface'
 
+FILTERS = ('conductor_group', 'shard', 'resource_class')
 
-class Step(NamedTuple):
+
+class NodeUpdate(NamedTuple):
     method: str
     #: Below the node's own.
     path: str
     body: object = None
 
 
-BEGIN_MAINTENANCE = Step('PUT', '/maintenance', {'reason': REASON})
-END_MAINTENANCE = Step('DELETE', '/maintenance')
+BEGIN_MAINTENANCE = NodeUpdate('PUT', '/maintenance', {'reason': REASON})
+END_MAINTENANCE = NodeUpdate('DELETE', '/maintenance')
 
 
 @dataclasses.dataclass(frozen=True)
-class Policy:
+class InterfaceChange:
     revert: bool
     include_active: bool
     #: Each hardware type's enabled interfaces; None leaves it to Ironic.
@@ -57,7 +62,7 @@ class Policy:
         ours = {stock: name for name, stock in conf.INTERFACES.items()}
         return ours.get(interface, interface)
 
-    def changes(self, node: inventory.Node) -> dict[str, str]:
+    def changes(self, node: inventory.ApiNode) -> dict[str, str]:
         """Ironic loads both fields, so neither may keep the old name."""
         now = {
             '/network_interface': node.network_interface,
@@ -69,7 +74,7 @@ class Policy:
             if name and self.target(name) != name
         }
 
-    def obstacle(self, node: inventory.Node) -> str | None:
+    def obstacle(self, node: inventory.ApiNode) -> str | None:
         """Why the conductors would not take the change."""
         if self.enabled is None or not self.changes(node):
             return None
@@ -83,7 +88,7 @@ class Policy:
                 )
         return None
 
-    def reason_to_skip(self, node: inventory.Node) -> str | None:
+    def reason_to_skip(self, node: inventory.ApiNode) -> str | None:
         if not self.changes(node):
             return None
         if node.in_transition:
@@ -93,7 +98,7 @@ class Policy:
             return f'In use ({node.state}). Add --include-active to move it.'
         return None
 
-    def next_step(self, node: inventory.Node) -> Step | None:
+    def next_step(self, node: inventory.ApiNode) -> NodeUpdate | None:
         """None once there is nothing more that may be done."""
         changes = self.changes(node)
         if not changes or self.obstacle(node) or self.reason_to_skip(node):
@@ -104,12 +109,56 @@ class Policy:
             {'op': 'add', 'path': path, 'value': value}
             for path, value in changes.items()
         ]
-        return Step('PATCH', '', patch)
+        return NodeUpdate('PATCH', '', patch)
 
 
-def held_by_us(node: inventory.Node) -> bool:
+def held_by_us(node: inventory.ApiNode) -> bool:
     return node.maintenance and node.maintenance_reason == REASON
 
 
-def needs_maintenance(node: inventory.Node) -> bool:
+def needs_maintenance(node: inventory.ApiNode) -> bool:
     return node.state not in _CHANGEABLE and not node.maintenance
+
+
+def select(
+    nodes: Sequence[inventory.ApiNode], filters: Mapping[str, Sequence[str]]
+) -> list[inventory.ApiNode]:
+    """The nodes that have, for every field given, one of its values."""
+    admitted = {
+        field: {
+            value for text in typed for value in _meant(field, text, nodes)
+        }
+        for field, typed in filters.items()
+    }
+    chosen = [
+        node
+        for node in nodes
+        if all(getattr(node, f) in values for f, values in admitted.items())
+    ]
+    if filters and not chosen:
+        raise failures.CommandError('No node matches all of the filters.')
+    return chosen
+
+
+def _meant(
+    field: str, text: str, nodes: Sequence[inventory.ApiNode]
+) -> set[str]:
+    """The values in use that the text stands for; an exact one, if any."""
+    used: set[str] = {getattr(node, field) for node in nodes}
+    if text in used:
+        return {text}
+    if alike := {v for v in used if _loose(field, v) == _loose(field, text)}:
+        return alike
+    known = [f'"{explain.plain(value)}"' for value in sorted(used)]
+    raise failures.CommandError(
+        f'No node has the {field.replace("_", " ")} "{explain.plain(text)}". '
+        f'In use: {explain.listing(known) if known else "none"}.'
+    )
+
+
+def _loose(field: str, value: str) -> str:
+    value = value.strip().casefold()
+    if field == 'resource_class':
+        # A flavor spells baremetal.gold as CUSTOM_BAREMETAL_GOLD.
+        return re.sub(r'\W+', '_', value).removeprefix('custom_')
+    return value

@@ -12,8 +12,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ironic_neutron_sync.cli.cloud import inventory
-from ironic_neutron_sync.cli.nodes import claims
-from ironic_neutron_sync.cli.nodes import needed
+from ironic_neutron_sync.cli.nodes import node_ports
+from ironic_neutron_sync.cli.nodes import port_index
 from ironic_neutron_sync.model import enums
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
@@ -41,7 +41,7 @@ class Fix(enums.StrEnum):
     DETACH = 'detach'
 
 
-class Remedy(NamedTuple):
+class RepairPlan(NamedTuple):
     #: None if it takes a person to decide.
     fix: Fix | None
     advice: str
@@ -72,34 +72,34 @@ _FOREIGN = (
 )
 
 
-def managed(node: inventory.Node) -> bool:
+def managed(node: inventory.ApiNode) -> bool:
     """Whether Ironic binds the node's ports, and not its operator."""
     return node.family in ('neutron', 'flat')
 
 
-def vacant(node: inventory.Node) -> bool:
+def vacant(node: inventory.ApiNode) -> bool:
     # Ironic does not keep the power state up to date in maintenance.
     off = node.powered_off and not node.maintenance
     idle = off if node.state in _VACANT_IF_OFF else node.state in TENANTLESS
     return idle and not node.instance
 
 
-def for_missing_vif(node: inventory.Node) -> Remedy:
+def for_missing_vif(node: inventory.ApiNode) -> RepairPlan:
     if reason := _hands_off(node):
-        return Remedy(None, reason)
+        return RepairPlan(None, reason)
     if not vacant(node):
-        return Remedy(None, 'Detach it, through Nova if Nova attached it.')
-    return Remedy(Fix.DETACH, _ADVICE[Fix.DETACH])
+        return RepairPlan(None, 'Detach it, through Nova if Nova attached it.')
+    return RepairPlan(Fix.DETACH, _ADVICE[Fix.DETACH])
 
 
 def for_stray(
-    fleet: claims.Fleet,
-    node: inventory.Node,
+    fleet: port_index.PortIndex,
+    node: inventory.ApiNode,
     port: ports.Port,
     boot_networks: Collection[str],
-) -> Remedy:
+) -> RepairPlan:
     if reason := _hands_off(node) or _not_ours(fleet, node, port):
-        return Remedy(None, reason)
+        return RepairPlan(None, reason)
     facts = _facts(fleet, node, port)
     # Ironic's API does not tell its boot networks. But only for a boot port
     # does Ironic give this owner, with the node as the device.
@@ -109,26 +109,30 @@ def for_stray(
     objection = policy.judge(write, facts)
     attached = fleet.phase_of(node.uuid, port.id) is needs.Phase.TENANT
     if attached and node.state in _VACANT_IF_OFF:
-        return Remedy(None, 'Detach it, unless the node is to be adopted.')
+        return RepairPlan(None, 'Detach it, unless the node is to be adopted.')
     if attached and facts.node.flat:
-        return Remedy(None, 'Detach it, unless a deploy is going to use it.')
+        return RepairPlan(
+            None, 'Detach it, unless a deploy is going to use it.'
+        )
     if objection:
         advice = _LEFT[objection.rule].format(reason=objection.reason)
-        return Remedy(None, advice)
+        return RepairPlan(None, advice)
     if write.verb is policy.Verb.DELETE:
         fix = Fix.DELETE
     elif port.host:
         fix = Fix.UNBIND
     elif not fleet.has_mac(node.uuid, port):
-        return Remedy(None, 'Delete it, unless somebody means to attach it.')
+        return RepairPlan(
+            None, 'Delete it, unless somebody means to attach it.'
+        )
     elif port.device not in ('', node.uuid):
-        return Remedy(None, _FOREIGN)
+        return RepairPlan(None, _FOREIGN)
     else:
         fix = Fix.RESET_MAC
-    return Remedy(fix, _ADVICE[fix])
+    return RepairPlan(fix, _ADVICE[fix])
 
 
-def _hands_off(node: inventory.Node) -> str | None:
+def _hands_off(node: inventory.ApiNode) -> str | None:
     if node.locked or node.in_transition:
         return 'Look again once the operation has ended.'
     if node.lock_hidden:
@@ -141,7 +145,7 @@ def _hands_off(node: inventory.Node) -> str | None:
 
 
 def _not_ours(
-    fleet: claims.Fleet, node: inventory.Node, port: ports.Port
+    fleet: port_index.PortIndex, node: inventory.ApiNode, port: ports.Port
 ) -> str | None:
     if fleet.is_subport(port):
         return 'It follows the parent port of its trunk, so see to that.'
@@ -151,9 +155,9 @@ def _not_ours(
 
 
 def _facts(
-    fleet: claims.Fleet, node: inventory.Node, port: ports.Port
+    fleet: port_index.PortIndex, node: inventory.ApiNode, port: ports.Port
 ) -> policy.Facts:
-    described = needed.describe(node, fleet.nics[node.uuid])
+    described = node_ports.describe(node, fleet.nics[node.uuid])
     idle, running = policy.Occupancy.VACANT, policy.Occupancy.RUNNING
     return policy.Facts(
         node=described,

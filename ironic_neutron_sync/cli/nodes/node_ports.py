@@ -1,0 +1,342 @@
+"""Work out from outside which Neutron ports a node needs now.
+
+A node with a Hold says so itself. For the others, its NICs' records do.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+import contextlib
+import dataclasses
+import datetime
+from typing import NamedTuple
+
+from oslo_utils import uuidutils
+
+from ironic_neutron_sync.cli.cloud import inventory
+from ironic_neutron_sync.cli.nodes import last_hold
+from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import policy
+from ironic_neutron_sync.model import ports
+from ironic_neutron_sync.model import proofs
+from ironic_neutron_sync.model import rules
+from ironic_neutron_sync.model import snapshots
+from ironic_neutron_sync.model import stored
+
+_WAITING = ('wait call-back', 'clean wait', 'inspect wait')
+
+# Each is a cause and its advice.
+_UNREAD = (
+    'Neutron cannot be read from here.',
+    'If the conductor cannot read it either, that is what the node waits for.',
+)
+_RESUMING = (
+    'All that the node waits for is ready.',
+    'If the node stays here, check that its conductor is running.',
+)
+_UNPROVEN = (
+    'Neutron shows the ports ready, and the conductor has yet to prove that '
+    'OVN serves them.',
+    explain.advice(rules.Cause.UNPROVEN),
+)
+_DELAYED = 'The ports are ready, and [neutron]port_setup_delay is running.', ''
+_BINDING = (
+    'Neutron has yet to answer the request to bind the port. Some mechanism '
+    'drivers configure the switch inside it.',
+    'If it lasts, check the Neutron server log, and that it can reach the '
+    'switch.',
+)
+_REDACTED = 'These credentials may not read driver_internal_info.'
+
+
+@dataclasses.dataclass(frozen=True)
+class NeededPorts:
+    phase: needs.Phase
+    ports: Sequence[rules.Expectation]
+    hold: holds.Hold | None = None
+
+
+def parked_in(node: inventory.ApiNode) -> needs.Phase | None:
+    """The phase in which a node is parked, even if its Hold is unreadable."""
+    if node.state == 'wait call-back':
+        custom = needs.Phase.REQUESTED if _at_custom_step(node) else None
+        return holds.gate_of(node.deploy_step) or custom
+    if node.state not in _WAITING or node.clean_step:
+        return None
+    phase = next(p for p in needs.STATES if node.state in needs.STATES[p])
+    try:
+        hold = _load(node)
+    except stored.Unreadable:
+        kept_off = stored.KEY in node.driver_internal_info and node.powered_off
+        return phase if kept_off else None
+    parked = hold.stage is holds.Stage.PARKED and hold.phase is phase
+    return phase if parked else None
+
+
+def _at_custom_step(node: inventory.ApiNode) -> bool:
+    """A Hold that names any other step is left over from that one."""
+    info = node.driver_internal_info
+    data = info.get(stored.KEY)
+    step = holds.step_of(node.deploy_step, info)
+    return isinstance(data, dict) and data.get('step') == step
+
+
+def describe(
+    node: inventory.ApiNode, nics: Sequence[inventory.ApiNic]
+) -> needs.Node:
+    return needs.Node(
+        uuid=node.uuid,
+        nics=nics,
+        flat=node.family == 'flat',
+        boots_by_pxe=node.boots_by_pxe,
+        static_macs=node.static_macs,
+        state=node.state,
+        deploy_interface=node.deploy_interface,
+        deploy_step=node.deploy_step.get('step'),
+    )
+
+
+def needed(
+    node: inventory.ApiNode, nics: Sequence[inventory.ApiNic]
+) -> NeededPorts | None:
+    """What a node needs, if anything; or raise stored.Unreadable."""
+    if hold := live_hold(node):
+        # What Neutron says of a VIF is stale until its bind has returned.
+        binding = hold.stage is holds.Stage.BINDING
+        return NeededPorts(hold.phase, () if binding else hold.ports, hold)
+    if node.family not in ('neutron', 'flat'):
+        return None
+    described = describe(node, nics)
+    if not (phase := needs.current_phase(described)):
+        return None
+    ports = needs.expectations(
+        binding
+        for binding in needs.needs(described, phase)
+        if uuidutils.is_uuid_like(binding.port or '')
+    )
+    return NeededPorts(phase, ports) if ports else None
+
+
+def assess(
+    wanted: NeededPorts, seen: Mapping[str, rules.Observation] | None
+) -> tuple[rules.PortReport, ...]:
+    """Judge the ports as the conductor would."""
+    ports = rules.assess(wanted.ports, seen)
+    if wanted.hold and ports:
+        return tuple(map(snapshots.with_request, wanted.hold.bindings, ports))
+    return ports
+
+
+def being_bound(
+    node: inventory.ApiNode, hold: holds.Hold
+) -> Sequence[needs.Binding]:
+    """The ports whose first or repeated bind Neutron has yet to answer."""
+    if hold.stage is holds.Stage.BINDING:
+        return hold.bindings
+    # The conductor notes an interruption beforehand, in case it dies.
+    return [
+        binding
+        for binding in hold.bindings
+        if node.locked and binding.tries.failure == needs.INTERRUPTED
+    ]
+
+
+def being_mended(node: inventory.ApiNode) -> bool:
+    """Whether the conductor would bind a failed port of this node again."""
+    with contextlib.suppress(stored.Unreadable):
+        return bool((hold := live_hold(node)) and hold.retries)
+    return False
+
+
+def live_hold(node: inventory.ApiNode) -> holds.Hold | None:
+    """The Hold of a wait that is going on; or raise stored.Unreadable."""
+    if parked_in(node):
+        return _load(node)
+    # Any other Hold is live only under the lock; a crash can leave one.
+    with contextlib.suppress(stored.Unreadable):
+        hold = _load(node)
+        live = hold.stage in (holds.Stage.BINDING, holds.Stage.BOUND)
+        busy = any(node.state in states for states in needs.STATES.values())
+        if live and busy and node.locked:
+            return hold
+    return None
+
+
+def _load(node: inventory.ApiNode) -> holds.Hold:
+    return stored.load(
+        node.driver_internal_info, node.since, lambda: 'unknown'
+    )
+
+
+class Reason(NamedTuple):
+    node: str
+    phase: str | None
+    port: str | None = None
+    link: str | None = None
+    #: In seconds, both.
+    waited: int | None = None
+    left: int | None = None
+    cause: str = ''
+    advice: str = ''
+
+    def because(self, cause: str, advice: str) -> 'Reason':
+        return self._replace(cause=cause, advice=advice)
+
+    @property
+    def text(self) -> str:
+        return f'{self.cause} {self.advice}'.strip()
+
+
+def may_wait(node: inventory.ApiNode) -> bool:
+    """A Hold tells on any interface; ``wait_for_ports`` shows only a lock."""
+    if parked_in(node) or live_hold(node):
+        return True
+    busy = any(node.state in states for states in needs.STATES.values())
+    return node.gated and node.locked and busy
+
+
+def needs_nics(node: inventory.ApiNode) -> bool:
+    """Whether ``keys`` and ``reasons`` need the NICs. With a Hold, no."""
+    with contextlib.suppress(stored.Unreadable):
+        hold = live_hold(node)
+        return not (hold and hold.since)
+    return True
+
+
+def keys(
+    node: inventory.ApiNode, nics: Sequence[inventory.ApiNic]
+) -> list[str]:
+    """What to read from Neutron."""
+    try:
+        wanted = needed(node, nics)
+    except stored.Unreadable:
+        return []
+    return [port.key for port in wanted.ports] if wanted else []
+
+
+def reasons(
+    node: inventory.ApiNode,
+    nics: Sequence[inventory.ApiNic],
+    seen: Mapping[str, rules.Observation] | None,
+    now: datetime.datetime,
+) -> Iterator[Reason]:
+    """One for each port that holds a node up; ``seen`` is None if unread."""
+    parked = parked_in(node)
+    # Ironic saves a NIC when it gives it a port, just before the wait.
+    times = [node.since, *(nic.updated for nic in nics)]
+    waited = _seconds(max(filter(None, times), default=None), now)
+    try:
+        wanted = needed(node, nics)
+    except stored.Unreadable as exc:
+        hidden = set(node.driver_internal_info) == {'content'}
+        cause = _REDACTED if hidden else str(exc)
+        yield Reason(node.name, str(parked), waited=waited, cause=cause)
+        return
+    if wanted is None:
+        return
+    hold = wanted.hold
+    if hold and hold.since:
+        waited = _seconds(hold.began or hold.since, now)
+    line = Reason(node.name, str(wanted.phase), waited=waited)
+    if hold and (binding := being_bound(node, hold)):
+        for each in binding:
+            link = explain.plain(each.label, 160)
+            yield line._replace(port=each.port, link=link).because(*_BINDING)
+        return
+    ports = assess(wanted, seen)
+    verdict = rules.decide(ports, expired=False)
+    mended = hold and hold.retries and verdict is rules.Verdict.FAILED
+    passed = verdict is rules.Verdict.PASSED
+    beyond = _beyond_neutron(node, hold, now) if passed else None
+    if not (parked or mended or beyond or verdict is rules.Verdict.PENDING):
+        return
+    line = line._replace(left=_seconds(now, hold.deadline if hold else None))
+    if passed:
+        yield line.because(*beyond or _RESUMING)
+    else:
+        yield from of_ports(line, ports)
+
+
+def of_ports(
+    line: Reason, ports: Iterable[rules.PortReport]
+) -> Iterator[Reason]:
+    """That line for each of the ports that is in the way."""
+    for port in ports:
+        if port.state in (rules.State.PENDING, rules.State.FAILED):
+            want = port.expectation
+            why = condition(port), explain.advice_on(port)
+            yield line._replace(
+                port=want.port_id, link=explain.plain(want.label, 160)
+            ).because(*_UNREAD if port.cause is rules.Cause.UNREAD else why)
+
+
+def of_unwired(
+    node: inventory.ApiNode,
+    wanted: Iterable[rules.Expectation],
+    described: Mapping[str, ports.Port],
+) -> list[Reason]:
+    """A line for each VIF that Ironic has never sent a link for."""
+    tenant = str(needs.Phase.TENANT)
+    return [
+        Reason(node.name, tenant, want.port_id, want.label, cause=text)
+        for want in wanted
+        if (text := never_wired(node, described.get(want.port_id)))
+    ]
+
+
+def of_fault(
+    node: inventory.ApiNode, fault: last_hold.NodeFailure
+) -> list[Reason]:
+    """At least one line, for a node that has failed."""
+    cause = f'The node is in "{node.state}". {fault.text}'
+    line = Reason(node.name, None, cause=cause)
+    if hold := fault.hold:
+        line = line._replace(phase=str(hold.phase), waited=int(hold.total))
+    ports = [line._replace(port=p.id, link=p.label) for p in fault.ports]
+    return ports or [line]
+
+
+def _beyond_neutron(
+    node: inventory.ApiNode, hold: holds.Hold | None, now: datetime.datetime
+) -> tuple[str, str] | None:
+    """What still holds a node whose ports Neutron shows ready."""
+    late = stored.load_late(node.driver_internal_info)
+    if hold and (reset := policy.last_reset(late, now)):
+        return (
+            f'The ports are ready, but {reset}.',
+            f'It is taken to be over at {reset.until:%H:%M:%S} UTC.',
+        )
+    if hold and proofs.Proof.OVN in hold.required_proofs:
+        return _UNPROVEN
+    return _DELAYED if hold and hold.delay else None
+
+
+def condition(port: rules.PortReport) -> str:
+    noun = port.expectation.kind.replace('-', ' ')
+    return f'The {noun} {explain.condition(port)}.'
+
+
+def diagnosis(port: rules.PortReport) -> str:
+    return f'{condition(port)} {explain.advice_on(port)}'.strip()
+
+
+def _seconds(
+    start: datetime.datetime | None, end: datetime.datetime | None
+) -> int | None:
+    if start is None or end is None:
+        return None
+    return max(0, int((end - start).total_seconds()))
+
+
+def never_wired(node: inventory.ApiNode, vif: ports.Port | None) -> str | None:
+    """What to say of a VIF on the node's record, if it was never wired."""
+    # ``flat`` never sends a link, and a lock may be that of an attach.
+    due = node.family == 'neutron' and node.state == 'active'
+    if not due or node.locked or not vif or vif.links or vif.host != node.uuid:
+        return None
+    return (
+        'The VIF was never wired: it was attached before the node became '
+        'active, and no deploy followed, as in an adoption. Detach it and '
+        'attach it again, with "openstack baremetal node vif detach '
+        f'{node.uuid} {vif.id}" and the same with "attach".'
+    )
