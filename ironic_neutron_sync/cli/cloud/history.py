@@ -23,6 +23,8 @@ class HistoryUnavailable(failures.CommandError):
 class Entry:
     #: MySQL keeps whole seconds, so only the order tells what came first.
     at: datetime.datetime
+    #: Ironic's ``event_type``; empty if there is none.
+    kind: str
     text: str
     #: Ironic made it the node's ``last_error``.
     is_error: bool
@@ -40,6 +42,7 @@ class Entry:
         timing = summary.parse(text) if timed else None
         return cls(
             at=datetime.datetime.fromisoformat(entry['created_at']),
+            kind=kind,
             text=text,
             # Ironic follows an error with a summary, such as "deployment_end".
             is_error=entry['severity'] == 'ERROR'

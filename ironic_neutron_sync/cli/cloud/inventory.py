@@ -92,6 +92,8 @@ class ApiNode:
     #: Only what we read. The rest is most of a node, in a fleet's memory too.
     driver_internal_info: _Json
     last_error: str | None
+    #: Read only for a single node, as it costs Ironic a look-up for each.
+    conductor: str | None
 
     @classmethod
     def from_json(cls, node: _Json) -> Self:
@@ -130,6 +132,7 @@ class ApiNode:
                 if key.startswith(stored.KEY) or key in _KEPT
             },
             last_error=node['last_error'],
+            conductor=node.get('conductor'),
         )
 
     @property
@@ -148,14 +151,27 @@ class ApiNode:
 
     @property
     def family(self) -> str:
-        """The same, with each of ours counted as its stock parent."""
+        """The interface in force; for one of ours, its stock parent."""
         return conf.INTERFACES.get(self.interface, self.interface)
+
+    @property
+    def managed(self) -> bool:
+        """Whether Ironic binds the node's ports, and not its operator."""
+        return self.family in ('neutron', 'flat')
+
+    @property
+    def info_hidden(self) -> bool:
+        """Whether Ironic has redacted ``driver_internal_info``."""
+        return set(self.driver_internal_info) == {_REDACTED}
+
+    @property
+    def failed(self) -> bool:
+        return self.state.endswith('failed') or self.state == 'error'
 
     @property
     def in_transition(self) -> bool:
         # A node that has failed keeps its target.
-        failed = self.state.endswith('failed') or self.state == 'error'
-        return bool(self.target_state) and not failed
+        return bool(self.target_state) and not self.failed
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

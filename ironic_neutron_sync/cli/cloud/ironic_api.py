@@ -92,7 +92,7 @@ class Ironic:
         with contextlib.suppress(ValueError):
             name = rules.canonical_id(name)
         path = urllib.parse.quote(name, safe='', errors='replace')
-        fields = ','.join(inventory.NODE_FIELDS)
+        fields = ','.join([*inventory.NODE_FIELDS, 'conductor'])
         body: _Json = {}
         try:
             body = self.request(

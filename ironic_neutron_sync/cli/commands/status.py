@@ -109,7 +109,7 @@ def _look(
     lines, failure = _waits(
         cloud, list(filter(node_ports.may_wait, nodes)), say
     )
-    failed = list(filter(last_hold.has_failed, nodes))
+    failed = [node for node in nodes if node.failed]
     if not names:
         notes = [] if lines else ['No node is waiting.']
         if failed:
@@ -121,8 +121,8 @@ def _look(
     held = {line.node for line in lines}
     notes = [_not_waiting(n) for n in nodes if n.name not in held]
     for node in failed:
-        fault = last_hold.fault(node, last_hold.read(cloud.ironic, node))
-        lines += node_ports.of_fault(node, fault)
+        fault = last_hold.failure(node, last_hold.read(cloud.ironic, node))
+        lines += node_ports.of_failure(node, fault)
     return _View(lines, notes, failure)
 
 

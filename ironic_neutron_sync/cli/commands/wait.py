@@ -1,7 +1,7 @@
 """``wait``: the waiter, for scripts."""
 
 import argparse
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 import contextlib
 import logging
 import math
@@ -12,25 +12,21 @@ from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
 from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import lookup
-from ironic_neutron_sync.cli.nodes import node_ports
+from ironic_neutron_sync.cli.cloud import neutron_api
 from ironic_neutron_sync.cli.nodes import node_wait
 from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import kinds
-from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.waiter import thread
 
 LOG = logging.getLogger(__name__)
 
-_POLL = 1.0
+_TIMEOUT = 600.0
 _CODES = {
     errors.PortFailed: failures.Exit.NO,
     errors.WaitTimeout: failures.Exit.TIMEOUT,
 }
 _OTHER_KINDS = [kind for kind in kinds.Kind if kind is not kinds.Kind.PORT]
-
-_Ports = Sequence[rules.Expectation]
-_Result = rules.Report | errors.WaitError
 
 
 class WaitForPorts(base.Table):
@@ -59,9 +55,9 @@ class WaitForPorts(base.Table):
         parser.add_argument(
             '--timeout',
             type=_seconds,
-            default=600.0,
             metavar='SECONDS',
-            help='0 looks once (default: 600)',
+            help='0 looks once (default: 600; with --node, as long as the '
+            'conductor waits)',
         )
         return parser
 
@@ -74,94 +70,44 @@ class WaitForPorts(base.Table):
                 '--router, count as ports.'
             )
         cloud = access.connect(self.app.options, args.neutron_cloud)
-        deadline = time.monotonic() + args.timeout
-        try:
-            with progress.shown('Looking for what to wait for') as say:
-                if args.node is None:
-                    wanted = lookup.expectations(cloud.neutron, names)
-                    _announce(wanted, deadline)
-                    result = _wait(cloud, wanted, deadline, say)
-                else:
-                    result = _follow(cloud, args.node, deadline, say)
-        except node_wait.Answered as answer:
-            LOG.error('%s', answer)
-            self.code = answer.code
-            late = answer.code is failures.Exit.TIMEOUT
-            state = rules.State.PENDING if late else rules.State.FAILED
-            return [(x.port, x.link, state, x.text) for x in answer.lines]
-        if isinstance(result, errors.WaitError):
-            LOG.error('%s', result)
-            self.code = _CODES.get(type(result), failures.Exit.SERVICE)
-            result = result.report
-        return [
-            (
-                port.expectation.port_id,
-                explain.plain(port.expectation.label, 160),
-                port.state,
-                node_ports.condition(port),
-            )
-            for port in result.ports
-        ]
+        with progress.shown('Looking for what to wait for') as say:
+            if args.node is None:
+                timeout = _TIMEOUT if args.timeout is None else args.timeout
+                result = _wait(cloud.neutron, names, timeout, say)
+            else:
+                wait = node_wait.NodeWait(cloud, args.node, args.timeout, say)
+                result = wait.run()
+        self.code = result.code
+        if result.message:
+            level = logging.ERROR if result.code else logging.WARNING
+            LOG.log(level, '%s', result.message)
+        return result.rows
 
 
 def _wait(
-    cloud: access.Cloud, ports: _Ports, deadline: float, say: progress.Say
-) -> _Result:
+    neutron: neutron_api.Neutron,
+    names: Mapping[kinds.Kind, Sequence[str]],
+    timeout: float,
+    say: progress.Say,
+) -> node_wait.WaitResult:
+    deadline = time.monotonic() + timeout
+    wanted = lookup.expectations(neutron, names)
     left = max(0.0, deadline - time.monotonic())
+    LOG.info('Waiting up to %.0f s for %s.', left, explain.names(wanted))
     with thread.Waiter(
-        cloud.neutron.connection,
-        poll_interval=_POLL,
-        read_timeout=cloud.neutron.timeout,
-    ) as waits:
-        future = waits.watch(
-            ports, left, on_progress=lambda report: say(_count(report))
+        neutron.connection,
+        poll_interval=node_wait.POLL,
+        read_timeout=neutron.timeout,
+    ) as waiter:
+        future = waiter.watch(
+            wanted, left, on_progress=lambda r: say(node_wait.progress_of(r))
         )
         try:
-            return future.result()
+            code, report, message = failures.Exit.OK, future.result(), ''
         except errors.WaitError as exc:
-            return exc
-
-
-def _follow(
-    cloud: access.Cloud, name: str, deadline: float, say: progress.Say
-) -> _Result:
-    """A port has not failed while the conductor may still bind it again."""
-    ports = node_wait.needed_ports(cloud, name, deadline, say)
-    _announce(ports, deadline)
-    result = _wait(cloud, ports, deadline, say)
-    mended = True
-    while (
-        mended
-        and isinstance(result, errors.PortFailed)
-        and time.monotonic() + _POLL < deadline
-    ):
-        if mended := node_ports.being_mended(cloud.ironic.node(name)):
-            time.sleep(_POLL)
-        again = _wait(cloud, ports, deadline, say)
-        # The conductor deletes the boot ports that it has given up on.
-        if isinstance(again, errors.PortFailed) and any(
-            port.cause is rules.Cause.DELETED for port in again.report.ports
-        ):
-            break
-        result = again
-    if isinstance(result, errors.PortFailed):
-        # Neutron may show only the clean-up, and not what it followed.
-        with contextlib.suppress(failures.CommandError):
-            node_wait.check_outcome(cloud, name, deadline)
-    return result
-
-
-def _announce(ports: _Ports, deadline: float) -> None:
-    LOG.info(
-        'Waiting up to %.0f s for %s.',
-        max(0.0, deadline - time.monotonic()),
-        explain.names(ports),
-    )
-
-
-def _count(report: rules.Report) -> str:
-    ready = sum(port.state is rules.State.READY for port in report.ports)
-    return f'{ready} of {len(report.ports)} ready after {report.elapsed:.0f} s'
+            code = _CODES.get(type(exc), failures.Exit.SERVICE)
+            report, message = exc.report, str(exc)
+    return node_wait.WaitResult(code, node_wait.rows(report.ports), message)
 
 
 def _seconds(text: str) -> float:

@@ -19,7 +19,6 @@ from ironic_neutron_sync.cli.nodes import findings
 from ironic_neutron_sync.cli.nodes import hold_stats
 from ironic_neutron_sync.cli.nodes import last_hold
 from ironic_neutron_sync.cli.nodes import node_ports
-from ironic_neutron_sync.cli.nodes import repair_policy
 from ironic_neutron_sync.cli.nodes import survey
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import kinds
@@ -115,8 +114,8 @@ def gather(cloud: access.Cloud, name: str) -> NodeView:
     # ``waiting`` says what is wrong with the record.
     with contextlib.suppress(stored.Unreadable):
         case.wanted = node_ports.needed(node, case.nics)
-    if last_hold.has_failed(node):
-        case.fault = last_hold.fault(node, case.history)
+    if node.failed:
+        case.fault = last_hold.failure(node, case.history)
     case.subjects = _subjects(case)
     ids = [s.id for s in case.subjects if s.kind in (kinds.Kind.PORT, None)]
     try:
@@ -126,9 +125,7 @@ def gather(cloud: access.Cloud, name: str) -> NodeView:
         case.seen = cloud.neutron.observe_bound(
             node_ports.keys(node, case.nics)
         )
-        if repair_policy.managed(node) and not (
-            node.locked or node.in_transition
-        ):
+        if node.managed and not (node.locked or node.in_transition):
             case.problems = survey.problems(cloud.neutron, node, case.nics)
     except failures.CommandError as failure:
         case.outage = str(failure)
@@ -215,7 +212,9 @@ def _remedy(case: NodeView) -> str:
     if fault.hold.phase is needs.Phase.REQUESTED:
         # That is for ports, and the error has what fits the resource's kind.
         advice = 'Do as the error says.'
-    switches = sorted({s for port in fault.ports for s in port.switches})
+    switches = sorted(
+        {s for port in last_hold.blamed(fault.hold) for s in port.switches}
+    )
     steps = (
         _BY_OUTCOME.get(fault.hold.outcome, advice),
         switches
@@ -344,7 +343,7 @@ def _hold(case: NodeView) -> _Fields:
         yield 'Outcome', f'none yet ({live.stage})'
         yield (
             'Began',
-            live.since and hold_stats.stamp(live.began or live.since),
+            hold_stats.stamp(live.began or live.since),
         )
         yield 'Deadline', hold_stats.stamp(live.deadline)
         yield 'Proofs', ', '.join(sorted(live.required_proofs))
@@ -361,7 +360,7 @@ def _hold(case: NodeView) -> _Fields:
 
 def _timeline(case: NodeView) -> _Fields:
     past = case.history
-    if (live := case.wanted and case.wanted.hold) and live.since:
+    if live := case.wanted and case.wanted.hold:
         began = live.began or live.since
         start = began.replace(microsecond=0)
         entries = [e for e in past.after if e.at >= start and not e.timing]
@@ -369,6 +368,7 @@ def _timeline(case: NodeView) -> _Fields:
         events += _told(entries)
     elif past.hold:
         events = [*_milestones(past.hold, _told(past.during))]
+        events += _remarks(past.hold, past.after)
         events += _told(past.after)
     else:
         events = _told(past.after)[-_MOST_EVENTS:]
@@ -403,6 +403,17 @@ def _milestones(
             when = seconds + more
             yield at(when), f'The {name} proof held after {when:.1f} s.'
     yield at(hold.total), summary.sentence(hold)
+
+
+def _remarks(
+    hold: summary.Summary, after: Sequence[history.Entry]
+) -> Iterator[_Event]:
+    """The summary's note and error, unless another line has them already."""
+    ended = hold.began + datetime.timedelta(seconds=hold.total)
+    shown = [summary.sentence(hold), *(entry.text for entry in after)]
+    for text in hold.note, hold.error:
+        if all(text.removesuffix('.') not in other for other in shown):
+            yield ended, history.safe(text)
 
 
 def _told(entries: Sequence[history.Entry]) -> list[_Event]:

@@ -1,6 +1,6 @@
 """Decide what is wrong between Ironic's records and Neutron's ports."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from oslo_utils import uuidutils
@@ -10,6 +10,7 @@ from ironic_neutron_sync.cli.nodes import node_ports
 from ironic_neutron_sync.cli.nodes import port_index
 from ironic_neutron_sync.cli.nodes import repair_policy
 from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import rules
@@ -72,7 +73,7 @@ def find(
         for port in fleet.orphans
     ]
     for node in filter(judged, fleet.nodes.values()):
-        if repair_policy.managed(node) and not node.locked:
+        if node.managed and not node.locked:
             found += _of_records(fleet, node)
         found += _of_ports(fleet, node, boot_networks)
     return sorted(found, key=lambda finding: finding[:3])
@@ -147,7 +148,7 @@ def _not_active(
     if never_wired := node_ports.never_wired(node, port):
         return never_wired
     down = report.state in (rules.State.PENDING, rules.State.FAILED)
-    return node_ports.diagnosis(report) if down else None
+    return node_ports.condition_and_advice(report) if down else None
 
 
 def _missing(
@@ -169,9 +170,7 @@ def _missing(
 
 
 def _mismatch(nic: inventory.ApiNic, port: ports.Port) -> str | None:
-    moved = port.links and port_index.places(port.links) != port_index.places(
-        nic.links
-    )
+    moved = port.links and not _same_links(port.links, nic.links)
     if port.host and (moved or nic.mac not in (None, port.mac)):
         theirs = explain.cabling(port.mac, port.links)
         return (
@@ -179,6 +178,17 @@ def _mismatch(nic: inventory.ApiNic, port: ports.Port) -> str | None:
             "Correct Ironic's record, or detach the VIF and attach it again."
         )
     return None
+
+
+def _same_links(
+    some: Sequence[links.Link], others: Sequence[links.Link]
+) -> bool:
+    """A link that names no switch port is ignored."""
+    return all(
+        links.among(link, theirs)
+        for ours, theirs in ((some, others), (others, some))
+        for link in filter(links.port, ours)
+    )
 
 
 def _of_ports(
@@ -263,6 +273,6 @@ def _off_tenant_networks(
 def _on_no_record_by_design(
     fleet: port_index.PortIndex, node: inventory.ApiNode, port: ports.Port
 ) -> bool:
-    if not repair_policy.managed(node):
+    if not node.managed:
         return not (port.host and repair_policy.vacant(node))
     return fleet.is_subport(port) and not repair_policy.vacant(node)

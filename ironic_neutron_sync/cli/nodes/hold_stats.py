@@ -263,7 +263,7 @@ class Tallies:
         tally.retries += sum(max(0, port.tries - 1) for port in ports)
         if guilty:
             tally.degraded += hold.outcome is summary.Outcome.DEGRADED
-            tally.failures += hold.outcome not in last_hold.WENT_ON
+            tally.failures += hold.outcome not in last_hold.PASSED
 
 
 def _by_switch(hold: summary.Summary) -> dict[str, list[summary.PortTiming]]:

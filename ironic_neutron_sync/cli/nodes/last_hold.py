@@ -1,4 +1,4 @@
-"""What a node's history says of its last hold, and of why it failed."""
+"""Find a node's last Hold in its history, and why the node failed."""
 
 from collections.abc import Iterable, Sequence
 import dataclasses
@@ -12,25 +12,27 @@ from ironic_neutron_sync.cli.cloud import ironic_api
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import summary
 
-#: The outcomes after which a node goes on.
-WENT_ON = (summary.Outcome.PASSED, summary.Outcome.DEGRADED)
+#: The outcomes of a Hold that did not fail.
+PASSED = (summary.Outcome.PASSED, summary.Outcome.DEGRADED)
 
 # Enough to get past weeks of failed power syncs.
 _MOST_ENTRIES = 1000
-# Ports may be deleted between a hold's end, the error and the new state.
+# Errors of these types fail no operation. A power action's error has no type.
+_BACKGROUND = ('', 'monitoring', 'console', 'conductor')
+# The limits below are only for errors that no summary names.
+# Ironic's clean-up can take this long, before or after it records an error.
 _CLEAN_UP = datetime.timedelta(minutes=10)
-# Between an error and the change of state.
-_MOMENT = datetime.timedelta(seconds=10)
-# Between two of Ironic's handlers that each word the same error.
-_AT_ONCE = datetime.timedelta(seconds=2)
+# Ironic can record an error this long after it has changed the state.
+_LATE_ERROR = datetime.timedelta(seconds=10)
+# Two of Ironic's handlers can record one error, this far apart.
+_SAME_ERROR = datetime.timedelta(seconds=2)
 _NO_CAUSE = 'Neither last_error nor node history says why.'
 
 
 @dataclasses.dataclass(frozen=True)
 class LastHold:
     hold: summary.Summary | None = None
-    #: The entries from that hold's start to its end, and those since. Both
-    #: are oldest first.
+    #: The entries written during that Hold, and after it. Oldest first.
     during: Sequence[history.Entry] = ()
     after: Sequence[history.Entry] = ()
     #: Why the history could not be read.
@@ -42,27 +44,20 @@ class NodeFailure:
     """Why a node is in a failed state."""
 
     text: str
-    #: The hold that failed it, unless something else did.
+    #: The Hold that failed the node; None if something else did.
     hold: summary.Summary | None = None
-
-    @property
-    def ports(self) -> list[summary.PortTiming]:
-        return blamed(self.hold) if self.hold else []
-
-
-def has_failed(node: inventory.ApiNode) -> bool:
-    return node.state.endswith('failed') or node.state == 'error'
 
 
 def read(ironic: ironic_api.Ironic, node: inventory.ApiNode) -> LastHold:
-    """Never fails, as the node's own record is still worth showing."""
+    """Never raises, as the node's own record is still worth showing."""
     try:
-        return _of(itertools.islice(ironic.history(node.uuid), _MOST_ENTRIES))
+        entries = ironic.history(node.uuid)
+        return _split(itertools.islice(entries, _MOST_ENTRIES))
     except failures.CommandError as failure:
         return LastHold(missing=str(failure))
 
 
-def _of(newest_first: Iterable[history.Entry]) -> LastHold:
+def _split(newest_first: Iterable[history.Entry]) -> LastHold:
     hold = None
     during: list[history.Entry] = []
     after: list[history.Entry] = []
@@ -70,67 +65,105 @@ def _of(newest_first: Iterable[history.Entry]) -> LastHold:
         if hold:
             if entry.timing or entry.at < hold.began.replace(microsecond=0):
                 break
-            during.append(entry)
+            during.insert(0, entry)
         elif isinstance(entry.timing, summary.Summary):
             hold = entry.timing
         else:
-            after.append(entry)
-    return LastHold(hold, during[::-1], after[::-1])
+            after.insert(0, entry)
+    return LastHold(hold and _upgraded(hold, after), during, after)
+
+
+def went_on(hold: summary.Summary) -> bool:
+    """Whether the conductor let the node go on, in whichever mode."""
+    # An interrupted operation may start over.
+    interrupted = hold.outcome is summary.Outcome.INTERRUPTED
+    warned = bool(hold.error) and not interrupted
+    return not hold.reported and (hold.outcome in PASSED or warned)
 
 
 def blamed(hold: summary.Summary) -> list[summary.PortTiming]:
-    """The ports that did not get there, by a fault of their own."""
+    """The ports that were not ready through their own fault, worst first."""
     states = {rules.State.FAILED}
-    # After any other end, a port may only have been cut short.
+    # After any other outcome, a pending port may only have lacked time.
     if hold.outcome in (summary.Outcome.TIMED_OUT, summary.Outcome.DEGRADED):
         states.add(rules.State.PENDING)
     ports = [port for port in hold.ports if port.state in states]
     return sorted(ports, key=lambda port: port.cause != hold.cause)
 
 
-def fault(node: inventory.ApiNode, past: LastHold) -> NodeFailure:
-    """For a node that has failed."""
-    errors = [
-        entry
-        for entry in past.after
-        if entry.is_error
-        and not (node.since and entry.at > node.since + _MOMENT)
-    ]
-    if errors and node.since and errors[-1].at < node.since - _CLEAN_UP:
-        errors = []  # They are an earlier failure's; history has none of this.
-    # A power sync clears last_error, or replaces it with an error of its own.
-    text = history.safe(
-        errors[-1].text if errors else node.last_error or _NO_CAUSE
-    )
-    if not (past.hold and _ended_by(past.hold, past.after, errors)):
-        return NodeFailure(text)
-    ports = blamed(past.hold)
-    if ports and ports[0].label not in text:
-        text = f'{_in_full(ports[0], past)} Ironic recorded: {text}'
-    return NodeFailure(text, past.hold)
+def failure(node: inventory.ApiNode, last: LastHold) -> NodeFailure:
+    """Say why a node is in its failed state."""
+    if not (last.hold and (text := _holds_error(node, last.hold, last.after))):
+        return NodeFailure(history.safe(_other_error(node, last.after)))
+    text, whole = history.safe(text), history.safe(last.hold.error)
+    # If the node has an instance, Ironic got only the tenant's short text.
+    if (whole := whole.removesuffix('.')) not in text:
+        text = f'{whole}. Ironic recorded: {text}'
+    return NodeFailure(text, last.hold)
 
 
-def _ended_by(
+def _holds_error(
+    node: inventory.ApiNode,
     hold: summary.Summary,
     after: Sequence[history.Entry],
-    errors: Sequence[history.Entry],
-) -> bool:
-    """Whether the latest error is the hold's, and not a later operation's."""
-    # With mode=warn the node is powered on all the same.
-    if hold.outcome in WENT_ON or not errors or any(e.timing for e in after):
-        return False
-    first, last = errors[0], errors[-1]
+) -> str | None:
+    """Ironic's record of the Hold's error, if no failure has followed it."""
+    if not hold.reported:
+        return None
+    found, noted = None, False
+    for entry in after:
+        # Many failures give a tenant the same text. But the plugin writes a
+        # note before each, so a note between two errors shows a new failure.
+        if entry.is_error and hold.reported in entry.text and not noted:
+            found = entry.text
+        elif found and entry.is_error and entry.kind not in _BACKGROUND:
+            return None
+        noted = noted or bool(found and entry.is_note)
+    # A last_error that is not in history shows that history missed a failure.
+    error = node.last_error
+    if error and all(error != entry.text for entry in after):
+        return error if hold.reported in error else None
+    return found
+
+
+def _other_error(
+    node: inventory.ApiNode, entries: Sequence[history.Entry]
+) -> str:
+    """The error that Ironic recorded when the node entered its state.
+
+    History comes first, as a power sync clears or replaces ``last_error``.
+    """
+    for entry in reversed(entries):
+        if entry.is_error and (
+            not node.since
+            or node.since - _CLEAN_UP <= entry.at <= node.since + _LATE_ERROR
+        ):
+            return entry.text
+    return node.last_error or _NO_CAUSE
+
+
+def _upgraded(
+    hold: summary.Summary, after: Sequence[history.Entry]
+) -> summary.Summary:
+    """Add ``error`` and ``reported`` to a summary from an older release.
+
+    They are taken from the entries that the release wrote next.
+    """
+    if hold.outcome in PASSED or hold.error or hold.reported or hold.note:
+        return hold
     ended = hold.began + datetime.timedelta(seconds=hold.total)
-    return first.at - ended < _CLEAN_UP and (
-        first.text in last.text or last.at - first.at < _AT_ONCE
-    )
-
-
-def _in_full(port: summary.PortTiming, past: LastHold) -> str:
-    """The error of a node with an instance is worded for its tenant."""
-    for entry in past.after:
-        if entry.is_note and port.label in entry.text:
-            return history.safe(entry.text).removesuffix('.') + '.'
-    return history.safe(
-        f'The port on {port.label} was not ready ({port.cause}).'
-    )
+    errors = [entry for entry in after if entry.is_error]
+    if any(isinstance(entry.timing, summary.PowerOn) for entry in after):
+        return dataclasses.replace(hold, error=summary.sentence(hold))
+    if not errors or errors[0].at - ended >= _CLEAN_UP:
+        return hold
+    first = errors[0]
+    *_, reported = (e.text for e in errors if e.at - first.at < _SAME_ERROR)
+    if first.text in reported:
+        reported = first.text
+    error = reported
+    if (ports := blamed(hold)) and (label := ports[0].label) not in reported:
+        notes = (e.text for e in after if e.is_note and label in e.text)
+        brief = f'The port on {label} was not ready ({ports[0].cause}).'
+        error = next(notes, brief)
+    return dataclasses.replace(hold, error=error, reported=reported)

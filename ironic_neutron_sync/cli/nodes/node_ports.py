@@ -1,6 +1,6 @@
-"""Work out from outside which Neutron ports a node needs now.
+"""Which Neutron ports a node needs now, and why it is still waiting.
 
-A node with a Hold says so itself. For the others, its NICs' records do.
+A Hold names the ports. For a node with no Hold, its NICs' records do.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -101,10 +101,8 @@ def needed(
 ) -> NeededPorts | None:
     """What a node needs, if anything; or raise stored.Unreadable."""
     if hold := live_hold(node):
-        # What Neutron says of a VIF is stale until its bind has returned.
-        binding = hold.stage is holds.Stage.BINDING
-        return NeededPorts(hold.phase, () if binding else hold.ports, hold)
-    if node.family not in ('neutron', 'flat'):
+        return of_hold(hold)
+    if not node.managed:
         return None
     described = describe(node, nics)
     if not (phase := needs.current_phase(described)):
@@ -117,6 +115,12 @@ def needed(
     return NeededPorts(phase, ports) if ports else None
 
 
+def of_hold(hold: holds.Hold) -> NeededPorts:
+    # What Neutron says of a VIF is stale until its bind has returned.
+    binding = hold.stage is holds.Stage.BINDING
+    return NeededPorts(hold.phase, () if binding else hold.ports, hold)
+
+
 def assess(
     wanted: NeededPorts, seen: Mapping[str, rules.Observation] | None
 ) -> tuple[rules.PortReport, ...]:
@@ -127,25 +131,18 @@ def assess(
     return ports
 
 
-def being_bound(
+def _being_bound(
     node: inventory.ApiNode, hold: holds.Hold
 ) -> Sequence[needs.Binding]:
     """The ports whose first or repeated bind Neutron has yet to answer."""
     if hold.stage is holds.Stage.BINDING:
         return hold.bindings
-    # The conductor notes an interruption beforehand, in case it dies.
+    # The conductor saves this failure before each request, in case it dies.
     return [
         binding
         for binding in hold.bindings
         if node.locked and binding.tries.failure == needs.INTERRUPTED
     ]
-
-
-def being_mended(node: inventory.ApiNode) -> bool:
-    """Whether the conductor would bind a failed port of this node again."""
-    with contextlib.suppress(stored.Unreadable):
-        return bool((hold := live_hold(node)) and hold.retries)
-    return False
 
 
 def live_hold(node: inventory.ApiNode) -> holds.Hold | None:
@@ -156,24 +153,31 @@ def live_hold(node: inventory.ApiNode) -> holds.Hold | None:
     with contextlib.suppress(stored.Unreadable):
         hold = _load(node)
         live = hold.stage in (holds.Stage.BINDING, holds.Stage.BOUND)
-        busy = any(node.state in states for states in needs.STATES.values())
-        if live and busy and node.locked:
+        if live and _may_wait_in_place(node):
             return hold
     return None
 
 
+def _may_wait_in_place(node: inventory.ApiNode) -> bool:
+    return node.locked and any(node.state in s for s in needs.STATES.values())
+
+
 def _load(node: inventory.ApiNode) -> holds.Hold:
     return stored.load(
-        node.driver_internal_info, node.since, lambda: 'unknown'
+        node.driver_internal_info,
+        node.since,
+        lambda: node.conductor or 'unknown',
     )
 
 
 class Reason(NamedTuple):
+    """Why a node waits or has failed: one row of ``status``."""
+
     node: str
     phase: str | None
     port: str | None = None
     link: str | None = None
-    #: In seconds, both.
+    #: Both are in seconds.
     waited: int | None = None
     left: int | None = None
     cause: str = ''
@@ -188,18 +192,16 @@ class Reason(NamedTuple):
 
 
 def may_wait(node: inventory.ApiNode) -> bool:
-    """A Hold tells on any interface; ``wait_for_ports`` shows only a lock."""
+    """Whether the node has a Hold, or may be in ``wait_for_ports``."""
     if parked_in(node) or live_hold(node):
         return True
-    busy = any(node.state in states for states in needs.STATES.values())
-    return node.gated and node.locked and busy
+    return node.gated and _may_wait_in_place(node)
 
 
 def needs_nics(node: inventory.ApiNode) -> bool:
     """Whether ``keys`` and ``reasons`` need the NICs. With a Hold, no."""
     with contextlib.suppress(stored.Unreadable):
-        hold = live_hold(node)
-        return not (hold and hold.since)
+        return not live_hold(node)
     return True
 
 
@@ -228,17 +230,16 @@ def reasons(
     try:
         wanted = needed(node, nics)
     except stored.Unreadable as exc:
-        hidden = set(node.driver_internal_info) == {'content'}
-        cause = _REDACTED if hidden else str(exc)
+        cause = _REDACTED if node.info_hidden else str(exc)
         yield Reason(node.name, str(parked), waited=waited, cause=cause)
         return
     if wanted is None:
         return
     hold = wanted.hold
-    if hold and hold.since:
+    if hold:
         waited = _seconds(hold.began or hold.since, now)
     line = Reason(node.name, str(wanted.phase), waited=waited)
-    if hold and (binding := being_bound(node, hold)):
+    if hold and (binding := _being_bound(node, hold)):
         for each in binding:
             link = explain.plain(each.label, 160)
             yield line._replace(port=each.port, link=link).because(*_BINDING)
@@ -260,7 +261,7 @@ def reasons(
 def of_ports(
     line: Reason, ports: Iterable[rules.PortReport]
 ) -> Iterator[Reason]:
-    """That line for each of the ports that is in the way."""
+    """A copy of ``line`` for each port that is pending or has failed."""
     for port in ports:
         if port.state in (rules.State.PENDING, rules.State.FAILED):
             want = port.expectation
@@ -275,7 +276,7 @@ def of_unwired(
     wanted: Iterable[rules.Expectation],
     described: Mapping[str, ports.Port],
 ) -> list[Reason]:
-    """A line for each VIF that Ironic has never sent a link for."""
+    """A reason for each VIF for which Ironic has never sent a link."""
     tenant = str(needs.Phase.TENANT)
     return [
         Reason(node.name, tenant, want.port_id, want.label, cause=text)
@@ -284,16 +285,24 @@ def of_unwired(
     ]
 
 
-def of_fault(
-    node: inventory.ApiNode, fault: last_hold.NodeFailure
+def of_failure(
+    node: inventory.ApiNode, failure: last_hold.NodeFailure
 ) -> list[Reason]:
-    """At least one line, for a node that has failed."""
-    cause = f'The node is in "{node.state}". {fault.text}'
-    line = Reason(node.name, None, cause=cause)
-    if hold := fault.hold:
-        line = line._replace(phase=str(hold.phase), waited=int(hold.total))
-    ports = [line._replace(port=p.id, link=p.label) for p in fault.ports]
-    return ports or [line]
+    """At least one reason, for a node that is in a failed state."""
+    text = f'The node is in "{node.state}". {failure.text}'
+    return of_error(node, dataclasses.replace(failure, text=text))
+
+
+def of_error(
+    node: inventory.ApiNode, failure: last_hold.NodeFailure
+) -> list[Reason]:
+    """The error once for each port that is to blame, and at least once."""
+    line = Reason(node.name, None, cause=failure.text)
+    if not (hold := failure.hold):
+        return [line]
+    line = line._replace(phase=str(hold.phase), waited=int(hold.total))
+    blamed = last_hold.blamed(hold)
+    return [line._replace(port=p.id, link=p.label) for p in blamed] or [line]
 
 
 def _beyond_neutron(
@@ -316,7 +325,7 @@ def condition(port: rules.PortReport) -> str:
     return f'The {noun} {explain.condition(port)}.'
 
 
-def diagnosis(port: rules.PortReport) -> str:
+def condition_and_advice(port: rules.PortReport) -> str:
     return f'{condition(port)} {explain.advice_on(port)}'.strip()
 
 
@@ -329,7 +338,12 @@ def _seconds(
 
 
 def never_wired(node: inventory.ApiNode, vif: ports.Port | None) -> str | None:
-    """What to say of a VIF on the node's record, if it was never wired."""
+    """What to say of a VIF on the node's record, if it was never wired.
+
+    Attaching a VIF to a node that is not active sends Neutron only the host.
+    The deploy sends the link. An adoption has no deploy, so the link is never
+    sent, and the NIC is not to blame for the port's status.
+    """
     # ``flat`` never sends a link, and a lock may be that of an attach.
     due = node.family == 'neutron' and node.state == 'active'
     if not due or node.locked or not vif or vif.links or vif.host != node.uuid:

@@ -10,25 +10,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from oslo_utils import uuidutils
 
 from ironic_neutron_sync.cli.cloud import inventory
+from ironic_neutron_sync.cli.nodes import node_ports
 from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import ports
 
 _SMART_NIC = 'smart-nic'
-
-#: A switch, and one of its ports.
-Place = tuple[str, str]
-
-
-def places(named: Iterable[links.Link]) -> set[Place]:
-    # Many clouds give all their switches one made-up switch_id.
-    return {
-        (str(switch).lower(), str(link['port_id']).lower())
-        for link in named
-        if link.get('port_id')
-        if (switch := link.get('switch_info') or link.get('switch_id'))
-    }
 
 
 def bare_metal(port: ports.Port) -> bool:
@@ -59,13 +47,16 @@ class PortIndex:
         self.orphans: list[ports.Port] = []
         self.complete = complete
         self._by_mac: dict[str | None, inventory.ApiNic] = {}
-        self._by_place: dict[Place, inventory.ApiNic] = {}
+        #: The NICs that name a switch port, by that port's name alone.
+        self._by_link = collections.defaultdict[str, list[inventory.ApiNic]](
+            list
+        )
         self._smart_hosts: set[str] = set()
         self._subports: set[str] = set()
         self._records = collections.defaultdict[str, set[str]](set)
-        #: By a switch port's name: each host that has one so called, once,
-        #: whether a NIC, a portgroup or a binding says so.
-        self._claims: dict[str, dict[object, policy.Claim]] = (
+        #: By a switch port's name and then by host: the links that a NIC, a
+        #: portgroup or a binding names, each once.
+        self._claims: dict[str, dict[str, list[links.Link]]] = (
             collections.defaultdict(dict)
         )
         for uuid in self.nodes:
@@ -90,8 +81,7 @@ class PortIndex:
 
     def hosts(self, node: str) -> set[str]:
         """Each ``binding:host_id`` that Ironic gives a node's ports."""
-        smart = (nic.smart_nic_host for nic in self.nics[node])
-        return {node, *(host.lower() for host in smart if host)}
+        return node_ports.describe(self.nodes[node], self.nics[node]).hosts
 
     def is_subport(self, port: ports.Port) -> bool:
         # Not every trunk driver gives its subports the owner.
@@ -107,10 +97,11 @@ class PortIndex:
         """
         own = self.hosts(node)
         return [
-            claim
+            policy.Claim(host, link, in_use=True)
             for name in set(map(links.port, port.links))
-            for claim in self._claims[name].values()
-            if claim.node not in own
+            for host, named in self._claims[name].items()
+            if host not in own
+            for link in named
         ]
 
     def may_be_two_clouds(self) -> bool:
@@ -125,14 +116,14 @@ class PortIndex:
             self._smart_hosts.add(nic.smart_nic_host.lower())
         for port_id in nic.vifs.values():
             self._records[port_id].add(nic.node)
-        for place in places(nic.links):
-            self._by_place[place] = nic
         for link in nic.links:
+            self._by_link[links.port(link)].append(nic)
             self._claim(nic.node, link)
 
     def _claim(self, host: str, link: links.Link) -> None:
-        claim = policy.Claim(host, link, in_use=True)
-        self._claims[links.port(link)][(host, *places([link]))] = claim
+        named = self._claims[links.port(link)].setdefault(host, [])
+        if not links.among(link, named):
+            named.append(link)
 
     def _add_port(self, port: ports.Port) -> None:
         self._subports.update(port.subports or ())
@@ -174,5 +165,11 @@ class PortIndex:
         return bare_metal(port) and uuidutils.is_uuid_like(port.host)
 
     def _named(self, port: ports.Port) -> list[inventory.ApiNic]:
-        by_link = map(self._by_place.get, sorted(places(port.links)))
+        # In reverse, a portgroup comes before its members.
+        by_link = (
+            nic
+            for link in filter(links.port, port.links)
+            for nic in reversed(self._by_link[links.port(link)])
+            if links.among(link, nic.links)
+        )
         return list(filter(None, [self._by_mac.get(port.mac), *by_link]))

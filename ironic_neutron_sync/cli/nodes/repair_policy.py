@@ -72,11 +72,6 @@ _FOREIGN = (
 )
 
 
-def managed(node: inventory.ApiNode) -> bool:
-    """Whether Ironic binds the node's ports, and not its operator."""
-    return node.family in ('neutron', 'flat')
-
-
 def vacant(node: inventory.ApiNode) -> bool:
     # Ironic does not keep the power state up to date in maintenance.
     off = node.powered_off and not node.maintenance
@@ -137,7 +132,7 @@ def _hands_off(node: inventory.ApiNode) -> str | None:
         return 'Look again once the operation has ended.'
     if node.lock_hidden:
         return 'These credentials cannot see whether the node is busy.'
-    if not managed(node):
+    if not node.managed:
         return (
             f'On {node.interface}, the ports are for the operator to manage.'
         )

@@ -50,10 +50,9 @@ def refused(switch='leaf-1', **fields):
     return port(switch, **usual | fields)
 
 
-def held(*ports, outcome='passed', phase='provisioning', age=60):
+def held(*ports, outcome='passed', phase='provisioning', age=60, **fields):
     total = max(each.seconds for each in ports)
     return summary.Summary(
-        attempt=str(uuid.uuid4()),
         phase=needs.Phase(phase),
         operation='in-place',
         outcome=summary.Outcome(outcome),
@@ -64,6 +63,7 @@ def held(*ports, outcome='passed', phase='provisioning', age=60):
         active=total / 2 if outcome == 'passed' else None,
         proofs={},
         ports=ports,
+        **{'attempt': str(uuid.uuid4())} | fields,
     )
 
 
@@ -71,8 +71,3 @@ def hold(cloud, node, *ports, age=60, **fields):
     made = held(*ports, age=age, **fields)
     entry(cloud, node, summary.event(made), age, summary.EVENT_TYPE)
     return made
-
-
-def power_on(cloud, node, after, age=60):
-    made = summary.PowerOn(attempt=after.attempt, phase=after.phase, seconds=9)
-    entry(cloud, node, summary.event(made), age, summary.EVENT_TYPE)

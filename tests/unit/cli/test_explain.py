@@ -29,7 +29,7 @@ def cabled(cloud, **fields):
     return node, cloud.nic(node, local_link_connection=histories.LINK)
 
 
-def failed(cloud, error=f'Step failed: {WHOLE}', note=None, age=60):
+def failed(cloud, reported=WHOLE, age=60):
     """Its boot port is gone, and a power sync has cleared its last_error."""
     since = histories.ago(50).isoformat()
     node, _ = cabled(
@@ -38,10 +38,10 @@ def failed(cloud, error=f'Step failed: {WHOLE}', note=None, age=60):
     histories.entry(cloud, node, 'Of an earlier deploy.', age + 100)
     histories.entry(cloud, node, 'That was try 1 of 4.', age + 1)
     port = histories.refused()
-    histories.hold(cloud, node, port, outcome='port_failed', age=age)
-    if note:
-        histories.entry(cloud, node, note, age)
-    histories.error(cloud, node, error, age)
+    end = {'outcome': 'port_failed', 'error': WHOLE, 'reported': reported}
+    histories.hold(cloud, node, port, age=age, **end)
+    if reported:
+        histories.error(cloud, node, f'Step failed: {reported}', age)
     histories.error(cloud, node, 'Deploy ended.', age, 'deployment_end')
     return node, port
 
@@ -89,21 +89,57 @@ def test_the_whole_list_only_points_at_failed_nodes(cli, cloud):
     assert (result.rows, 'Failed: node-0.' in result.err) == ([], True)
 
 
-@pytest.mark.parametrize('note', [WHOLE, None])
-def test_the_operator_is_told_more_than_the_tenant(cli, cloud, note):
-    node, _ = failed(cloud, 'Port 1234 did not connect', note)
+def test_the_operator_is_told_more_than_the_tenant(cli, cloud):
+    node, _ = failed(cloud, 'Port 1234 did not connect')
     cause = cli('status', node['name']).rows[0]['Cause']
-    assert (note or histories.LABEL) in cause
+    assert WHOLE in cause
+    assert 'Ironic recorded: Step failed: Port 1234' in cause
 
 
-@pytest.mark.parametrize('earlier', ['failed', 'warned'])
-def test_a_later_failure_is_not_blamed_on_an_earlier_hold(cli, cloud, earlier):
-    node, _ = failed(cloud, age=200)
-    if earlier == 'warned':
-        del cloud.history[node['uuid']][-2:]
-        histories.power_on(
-            cloud, node, histories.held(histories.port()), age=190
-        )
+def test_a_hold_is_blamed_however_long_the_clean_up_took(cli, cloud):
+    node, _ = failed(cloud, age=3600)
+    histories.error(cloud, node, 'Power sync failed.', 45, 'monitoring')
+    node['last_error'] = 'Power sync failed.'
+    found = facts(cli('explain', node['name']))['Diagnosis']
+    assert found['Cause'] == f'Step failed: {WHOLE}'
+    assert 'can reach the switch' in found['Next']
+
+
+def test_the_same_words_for_the_tenant_can_be_another_failure(cli, cloud):
+    node, _ = failed(cloud, 'Network set-up failed', age=200)
+    histories.entry(cloud, node, 'A stale port could not be unbound.')
+    histories.error(cloud, node, 'Step failed: Network set-up failed')
+    found = facts(cli('explain', node['name']))['Diagnosis']
+    assert found['Cause'] == 'Step failed: Network set-up failed'
+
+
+@pytest.mark.parametrize(
+    'end',
+    [
+        {'outcome': 'degraded', 'note': 'Going on without a spare.'},
+        {'outcome': 'timed_out', 'error': 'The port was still DOWN.'},
+    ],
+)
+def test_the_timeline_says_what_the_node_went_on_without(cli, cloud, end):
+    node, _ = cabled(cloud)
+    hold = histories.hold(cloud, node, histories.port(), **end)
+    timeline = str(facts(cli('explain', node['name']))['Timeline'])
+    assert timeline.count(hold.note or hold.error) == 1
+
+
+def test_a_hold_in_format_1_is_given_the_nodes_conductor(cli, cloud):
+    node = test_status_and_wait.parked(cloud)
+    node['driver_internal_info'] = {'neutron_sync': test_stored.FORMAT_1}
+    node['conductor'] = 'two'
+    assert facts(cli('explain', node['name']))['Hold']['Conductor'] == 'two'
+
+
+@pytest.mark.parametrize('age', [60, 200])
+@pytest.mark.parametrize('reported', [WHOLE, ''], ids=['failed', 'warned'])
+def test_a_later_failure_is_not_blamed_on_an_earlier_hold(
+    cli, cloud, reported, age
+):
+    node, _ = failed(cloud, reported, age)
     histories.error(cloud, node, 'No image at http://a:hunter2@store/')
     result = cli('explain', node['name'])
     found = facts(result)['Diagnosis']
@@ -175,16 +211,13 @@ def test_an_active_node_is_judged_by_neutron(
     node, nic = cabled(cloud)
     details = {'bound_drivers': {'0': 'acme'}}
     port = cloud.port(nic, binding_vif_details=details, **fields)
-    hold = histories.hold(
-        cloud, node, histories.port(id=port['id']), phase='tenant'
-    )
-    histories.power_on(cloud, node, hold)
+    histories.hold(cloud, node, histories.port(id=port['id']), phase='tenant')
     result = cli('explain', node['uuid'].upper())
     found = facts(result)
     assert (result.code, found['Diagnosis']['Verdict']) == (0, verdict)
     assert words in str(found['Diagnosis'])
     assert found['Port 1']['Driver'] == 'acme'
-    assert 'Powered on 9.0 s after' in str(found['Timeline'])
+    assert 'ended as passed after 2.0 s' in str(found['Timeline'])
 
 
 def test_wait_says_that_a_vif_was_never_wired(cli, cloud):
@@ -222,8 +255,9 @@ def test_a_router_is_not_taken_for_a_port(cli, cloud):
     assert facts(cli('explain', 'node-0'))['Router 1']['Status'] == 'ERROR'
     node.update(provision_state='deploy failed', driver_internal_info={})
     broken = histories.refused(id=router, label='', switches=(), cause='error')
+    end = dict.fromkeys(('error', 'reported'), 'Router went to ERROR.')
     histories.hold(
-        cloud, node, broken, outcome='port_failed', phase='requested'
+        cloud, node, broken, outcome='port_failed', phase='requested', **end
     )
     histories.error(cloud, node, 'Router went to ERROR.')
     found = facts(cli('explain', 'node-0'))

@@ -458,6 +458,15 @@ def test_a_nic_that_has_changed_under_its_vif(cloud, change):
     assert cloud.verdicts() == [('mismatch', None)]
 
 
+def test_a_switch_that_was_given_a_name_is_the_same_switch(cloud):
+    nic = cloud.machine()
+    link = {'switch_id': 'aa:bb:cc:00:00:01', 'port_id': 'e1'}
+    nic['local_link_connection'] = link
+    cloud.port(nic)
+    link['switch_info'] = 'leaf-1'
+    assert cloud.verdicts() == []
+
+
 @pytest.mark.parametrize('status', ['DOWN', 'ACTIVE'])
 def test_an_adopted_nodes_vif_is_said_never_to_have_been_wired(cloud, status):
     cloud.port(cloud.machine(), **HOST_ONLY | {'status': status})

@@ -54,23 +54,6 @@ def test_a_refused_port_is_shown_with_neutrons_answer(cli, cloud):
     assert 'could not be bound (HTTP 500' in cli('status').rows[0]['Cause']
 
 
-@pytest.mark.parametrize(('retries', 'code'), [(3, 0), (0, 1)])
-def test_wait_outlasts_a_failure_that_is_being_mended(
-    cli, cloud, retries, code
-):
-    node = parked(cloud)
-    port = cloud.port(cloud.nic(node), status='ERROR')
-    hold(node, port, operation='tenant-gate', phase='tenant', retries=retries)
-    look = 'GET', f'ironic/nodes/{node["name"]}'
-
-    def mend(*call):
-        if retries and cloud.requests.count(look) == 3:
-            port['status'] = 'ACTIVE'
-
-    cloud.before = mend
-    assert cli('wait', '--node', node['name']).code == code
-
-
 def test_a_port_that_may_be_hidden_is_not_called_deleted(cli, cloud):
     parked(cloud)
     cloud.ports.clear()
