@@ -19,9 +19,9 @@ from ironic_neutron_sync.model import explain
 
 LOG = logging.getLogger(__name__)
 
-Row = Sequence[Any]
+Row = Sequence[object]
 
-# A spreadsheet runs such a cell, quoted or not.
+# Matches a cell that a spreadsheet would run as a formula, even if quoted.
 _FORMULA = re.compile(r' *[-+=@].')
 
 
@@ -54,7 +54,8 @@ class Table(lister.Lister):
             for row in self.rows(parsed_args):
                 rows.append(row)
         except (Exception, KeyboardInterrupt):
-            # An empty table for people would be a blank line.
+            # Print the rows so far. Skip an empty table, which would be only a
+            # blank line.
             if rows or not (self._printed or parsed_args.formatter == 'table'):
                 self.produce_output(parsed_args, self.columns, rows)
             raise
@@ -78,18 +79,20 @@ class Table(lister.Lister):
             self.app.stdout.write('---\n')
         self._printed = True
         csv = parsed_args.formatter == 'csv'
-        rows = [[_cell(value, csv) for value in row] for row in data]
+        rows: list[Row] = [
+            [_cell(value, csv) for value in row] for row in data
+        ]
         self.emit(parsed_args, column_names, rows)
         return 0
 
     def emit(
-        self, args: argparse.Namespace, columns: Sequence[str], rows: list[Any]
+        self, args: argparse.Namespace, columns: Sequence[str], rows: list[Row]
     ) -> None:
         """Print rows whose cells have been made safe."""
         super().produce_output(args, columns, rows)
 
     def print_empty(self, argv: Sequence[str]) -> None:
-        """For a command line that is wrong, unless in its ``-f``."""
+        """Print an empty document after a usage error, if ``-f`` is valid."""
         parser = super().get_parser('')
         parser.exit_on_error = parser.allow_abbrev = False
         with contextlib.suppress(argparse.ArgumentError):
@@ -99,7 +102,7 @@ class Table(lister.Lister):
                 formatter.emit_list(self.columns, [], self.app.stdout, args)
 
     def _check_columns(self, args: argparse.Namespace) -> None:
-        # cliff would notice only after the work has been done.
+        # Check -c now: cliff would check it only after the work is done.
         try:
             self._generate_columns_and_selector(args, self.columns)
         except ValueError as exc:

@@ -47,7 +47,7 @@ class Application(app.App):
     def configure_logging(self) -> None:
         """Show this package's messages only.
 
-        The libraries' repeat each error, and can hold a credential.
+        The libraries' messages repeat each error, and can hold a credential.
         """
         if self.options.debug:
             self.options.verbose_level = 2
@@ -63,10 +63,10 @@ class Application(app.App):
             )
 
     def initialize_app(self, argv: list[str]) -> None:
-        # With no command cliff would open a shell.
+        # With no command, print the help. cliff would open a shell.
         if not argv:
             self.options.deferred_help = True
-        # A name that the locale cannot spell must not cut a table short.
+        # Escape what the locale cannot encode, so that the whole table prints.
         if isinstance(self.stdout, io.TextIOWrapper):
             self.stdout.reconfigure(errors='backslashreplace')
 

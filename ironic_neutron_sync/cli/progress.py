@@ -20,7 +20,7 @@ _EVERY = 30.0
 
 
 def quiet(message: str) -> None:
-    """A ``Say`` for work that nobody watches."""
+    """A ``Say`` that shows nothing."""
 
 
 @contextlib.contextmanager
@@ -34,7 +34,7 @@ def shown(first: str = '') -> Iterator[Say]:
         console.Console(file=stream).status(text.Text(first)) as status,
         contextlib.ExitStack() as undo,
     ):
-        # rich has replaced sys.stderr, to print above the spinner.
+        # Log to rich's own sys.stderr, which prints above the spinner.
         for handler in logging.getLogger().handlers:
             if type(handler) is logging.StreamHandler:
                 undo.callback(handler.setStream, handler.stream)

@@ -95,7 +95,7 @@ def default_interface(
     shown = explain.plain(
         default or 'the first enabled of flat, neutron and noop'
     )
-    # Ironic takes an empty value for a name, not for "unset".
+    # An empty value is an error too: Ironic reads it as a name.
     if default not in (None, *config.enabled_network_interfaces):
         yield verdicts.fail(
             f'"{explain.plain(default)}" is the default but is not enabled.',
@@ -191,7 +191,7 @@ def _contradictions(
 
 
 def _swift_lifetimes(config: cfg.ConfigOpts) -> Iterator[tuple[str, str]]:
-    """The options that limit URLs made before the provisioning gate."""
+    """The options that set how long Swift URLs made before the gate last."""
     if (
         config_files.option(config, 'agent', 'image_download_source')
         == 'swift'

@@ -51,7 +51,8 @@ def neutron(args: Sequence[str]) -> cfg.ConfigOpts:
     loading.register_session_conf_options(config, 'ironic')
     loading.register_adapter_conf_options(config, 'ironic')
     _load(config, args, 'neutron', prog='neutron-server')
-    # A value can refer to any of these, as in "$bind_host".
+    # Register each [DEFAULT] option, since a value can refer to one, as in
+    # "$bind_host".
     for section, names in sections(config):
         if section == 'DEFAULT':
             config.register_opts(
@@ -74,7 +75,8 @@ def _load(
     try:
         config(list(args), project=project, **how)
     except cfg.ConfigFileParseError as exc:
-        # Its own text quotes the line, which may hold a password.
+        # Do not show the error's text: it quotes the line, which may hold a
+        # password.
         line = getattr(exc.__context__, 'lineno', '?')
         raise failures.CommandError(
             f'{redaction.quote(exc.config_file)}, line {line}, is not a '
@@ -104,6 +106,6 @@ def sections(config: cfg.ConfigOpts) -> Iterator[tuple[str, list[str]]]:
 def option(
     config: cfg.ConfigOpts, group: str, name: str, default: Any = None
 ) -> Any:
-    """For an option that not every release, or every auth type, has."""
+    """Read an option that some releases or auth types do not have."""
     known = group in config and name in config[group]
     return config[group][name] if known else default

@@ -67,7 +67,7 @@ def scope_clash(config: cfg.ConfigOpts, group: str) -> str | None:
 
 
 def tls_files(config: cfg.ConfigOpts, group: str) -> verdicts.Verdicts:
-    """Load them now: a request would do so only if its URL is https."""
+    """Try to load the TLS files. A request loads them only for https."""
     options = config[group]
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if (cafile := options.cafile) and not options.insecure:

@@ -26,7 +26,7 @@ _GIVE_ROLE = (
 def rows(
     config: cfg.ConfigOpts, settings: conf.Settings | None = None
 ) -> verdicts.Checks:
-    """Once Neutron cannot be read, the other rows would only repeat that."""
+    """If Neutron cannot be read, skip the other rows: all would say so."""
     reached: list[neutron_api.Neutron] = []
     yield 'tls', credentials.tls_files(config, 'neutron')
     yield 'neutron', _read(config, reached)
@@ -77,9 +77,9 @@ def _bind(api: neutron_api.Neutron) -> verdicts.Verdicts:
     network = str(uuid.uuid4())
     port = {
         'network_id': network,
-        # With a project, Neutron would make it a default security group. And
-        # an ordinary user, whose rights depend on the network, would be told
-        # "not found" as well; this way such a user gets 400.
+        # Name no project, so that Neutron creates no default security group.
+        # It also makes an ordinary user get 400, where such a user would
+        # otherwise get "not found" too.
         'project_id': '',
         'mac_address': '02:00:00:00:00:00',
         'device_owner': ports.BOOT_OWNER,
@@ -136,7 +136,7 @@ def _network(
                 "Set it to a network's name or UUID.",
             )
         return
-    count = 1 if api.has('networks', name) else api.networks_named(name)
+    count = 1 if api.has('networks', name) else len(api.networks_named(name))
     shown = f'[neutron]{option} is "{explain.plain(name)}"'
     if not count:
         yield verdicts.fail(
@@ -150,7 +150,7 @@ def _network(
 
 
 def _required(config: cfg.ConfigOpts) -> Iterator[str]:
-    """Ironic does not deploy a node without these, even if it never cleans."""
+    """The networks that Ironic needs for a deploy, even with cleaning off."""
     enabled = config.enabled_network_interfaces
     families = {conf.INTERFACES.get(name, name) for name in enabled}
     if 'neutron' in families:

@@ -42,7 +42,7 @@ def _notifier(
 
 
 def _clash(config: cfg.ConfigOpts) -> str | None:
-    """This stops networking-baremetal's agent even with the notifier off."""
+    """Find two scopes in [ironic], which stop networking-baremetal too."""
     with contextlib.suppress(failures.CommandError):
         credentials.connect(config, 'ironic', 'baremetal')
         return credentials.scope_clash(config, 'ironic')
@@ -67,8 +67,8 @@ def _try(config: cfg.ConfigOpts) -> verdicts.CheckVerdict:
 
 
 def _post_event(ironic: ironic_api.Ironic) -> None:
-    # Ironic validates before it authorises, so only a valid event tells. One
-    # about a port that does not exist is stored nowhere and wakes no wait.
+    # Send a valid event, as Ironic validates it before it checks the policy.
+    # The port does not exist, so the event changes nothing.
     event = {
         'event': 'network.bind_port',
         'port_id': str(uuid.uuid4()),

@@ -12,8 +12,8 @@ from ironic_neutron_sync.neutron import client
 if TYPE_CHECKING:
     from ironic_neutron_sync.ovn import reader
 
-# Only ML2/OVN makes these. Agents are listed only for an admin, and the
-# ports exist only where OVN serves metadata.
+# Signs that Neutron runs ML2/OVN. Both are tried: only an admin can list
+# agents, and the ports exist only where OVN serves metadata.
 _SIGNS = {
     'ports': ('device_owner', ['network:distributed']),
     'agents': (
@@ -90,7 +90,7 @@ def _try_both(
         yield verdicts.ok('The barrier is read-only, and waits for Neutron.')
         return
     try:
-        # No row has this value, so the write is judged and changes nothing.
+        # Try a write that matches no row, to see whether writes are allowed.
         source.increment(seen=-1)
     except database.DatabaseUnavailable as exc:
         yield verdicts.fail(

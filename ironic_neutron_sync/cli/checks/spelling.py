@@ -1,4 +1,4 @@
-"""Find what oslo.config passes over in silence, so that a default applies."""
+"""Find misspelt or misplaced options, which oslo.config silently ignores."""
 
 from collections.abc import Iterator, Sequence
 import os
@@ -12,8 +12,8 @@ from ironic_neutron_sync.model import explain
 
 _OURS = [opt.name for opt in (*conf.OPTS, *conf.OVN_OPTS)]
 _LISTED = f'The options are {", ".join(_OURS)}.'
-# Where the options that turn the plugin on belong. Other sections have a
-# "mode" or a "timeout" of their own.
+# The right section for each of the main options. "mode" and "timeout" are left
+# out, as other sections have options with those names.
 _HOMES = {
     'enabled_network_interfaces': 'DEFAULT',
     'default_network_interface': 'DEFAULT',

@@ -22,7 +22,7 @@ def ok(detail: str) -> CheckVerdict:
 
 
 def warn(detail: str, remedy: str) -> CheckVerdict:
-    """It works, but less well than it could, or not as the file suggests."""
+    """For a setting that works, but badly or not as one would expect."""
     return CheckVerdict('warn', detail, remedy)
 
 

@@ -77,7 +77,7 @@ def _connection(given: os_options.Given) -> openstack.connection.Connection:
             f'No usable cloud: {redaction.quote(exc).rstrip(".")}. {_HINT}'
         ) from None
     except (AttributeError, LookupError, TypeError, ValueError) as exc:
-        # The SDK does not validate, and what it trips over may be a password.
+        # Show only the error's type, as the bad value may be a password.
         raise failures.CommandError(
             'No usable cloud: clouds.yaml or an OS_* variable has a value of '
             f'the wrong form ({type(exc).__name__}).'
@@ -85,11 +85,11 @@ def _connection(given: os_options.Given) -> openstack.connection.Connection:
 
 
 def _region(given: os_options.Given) -> cloud_region.CloudRegion:
-    # Newer SDKs log a broken file and go on to the next, which may be about
-    # another cloud altogether. Older ones raise.
+    # Stop at a broken file. Older SDKs raise, but newer ones only log it and
+    # read the next file, which may be for another cloud.
     logging.getLogger('openstack.config').addFilter(_stop_at_broken_file)
     try:
-        config = os_options.Config(
+        config = os_options.CloudConfig(
             app_name=client.APP_NAME,
             pw_func=_ask if sys.stdin and sys.stdin.isatty() else None,
         )
@@ -114,7 +114,7 @@ def _stop_at_broken_file(record: logging.LogRecord) -> bool:
 
 
 def _broken_file(error: Exception) -> failures.CommandError:
-    # The parser's own words can quote a password.
+    # Do not show the parser's error, which can quote a password.
     mark = getattr(error, 'problem_mark', None)
     where = f'{mark.name}, line {mark.line + 1},' if mark else 'clouds.yaml'
     return failures.CommandError(

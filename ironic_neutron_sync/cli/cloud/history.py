@@ -21,7 +21,7 @@ class HistoryUnavailable(failures.CommandError):
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    #: MySQL keeps whole seconds, so only the order tells what came first.
+    #: MySQL keeps only whole seconds, so sort by position and not by this.
     at: datetime.datetime
     #: Ironic's ``event_type``; empty if there is none.
     kind: str
@@ -37,14 +37,14 @@ class Entry:
     @classmethod
     def from_json(cls, entry: Mapping[str, Any]) -> Self:
         kind, text = entry['event_type'] or '', entry['event'] or ''
-        # An error can quote a tenant's text, so only the type is trusted.
+        # Go by the type alone: an error can quote a tenant's fake summary.
         timed = kind == summary.EVENT_TYPE
         timing = summary.parse(text) if timed else None
         return cls(
             at=datetime.datetime.fromisoformat(entry['created_at']),
             kind=kind,
             text=text,
-            # Ironic follows an error with a summary, such as "deployment_end".
+            # Skip "deployment_end" and the like, which only repeat an error.
             is_error=entry['severity'] == 'ERROR'
             and not kind.endswith('_end'),
             is_note=kind == _NOTE,
@@ -54,5 +54,5 @@ class Entry:
 
 
 def safe(text: str) -> str:
-    """An error or a note as one line. Ironic may have quoted a URL."""
+    """Make an error or a note one line, and redact any URL's password."""
     return explain.plain(redaction.redact(' '.join(text.split())), 2000)

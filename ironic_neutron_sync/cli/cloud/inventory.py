@@ -51,11 +51,11 @@ PORT_FIELDS = (
     'is_smartnic',
 )
 
-# Ironic's API does not show a boot interface's capabilities.
+# Boot interfaces that do not use PXE. The API shows only their names.
 _MEDIA = re.compile('virtual-media|https')
 # The one key of a field that Ironic has redacted.
 _REDACTED = 'content'
-# With the plugin's own keys, all that is read of driver_internal_info.
+# The keys of driver_internal_info that we read, beside the plugin's own.
 _KEPT = (_REDACTED, 'deploy_step_index')
 
 _Json = Mapping[str, Any]
@@ -89,7 +89,7 @@ class ApiNode:
     maintenance_reason: str | None
     deploy_step: _Json
     clean_step: _Json
-    #: Only what we read. The rest is most of a node, in a fleet's memory too.
+    #: Only the keys that we read, to save memory on a large fleet.
     driver_internal_info: _Json
     last_error: str | None
     #: Read only for a single node, as it costs Ironic a look-up for each.
@@ -142,9 +142,9 @@ class ApiNode:
 
     @property
     def gated(self) -> bool:
-        """Whether the node's record shows that one of our interfaces runs.
+        """Whether the node's record names one of our interfaces.
 
-        With ``gate_stock_interfaces`` others do too; only a Hold tells.
+        ``gate_stock_interfaces`` gates other nodes too, but the API hides it.
         """
         twin = conf.twin_of(self.network_interface, self.override)
         return self.interface in conf.INTERFACES or twin is not None

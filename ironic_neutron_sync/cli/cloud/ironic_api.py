@@ -21,12 +21,13 @@ from ironic_neutron_sync.neutron import paging
 
 LOG = logging.getLogger(__name__)
 
-#: Has shards, child nodes and servicing. Ironic 24.1 goes up to 1.90.
+#: The first microversion with shards, child nodes and servicing. Ironic 24.1
+#: goes up to 1.90.
 VERSION = '1.87'
 _PAGE = 500
-# Most readers of a history stop within its newest entries.
+# A small page, as most callers need only the newest entries.
 _HISTORY_PAGE = 100
-# Up to this many nodes, asking for each one's NICs beats listing them all.
+# Up to this many nodes, ask for each node's NICs instead of listing all NICs.
 _FEW = 10
 
 PARTIAL_VIEW = (
@@ -101,7 +102,7 @@ class Ironic:
         except client.RequestFailed as exc:
             if exc.status not in (400, 404):
                 raise failures.of_service('Ironic', exc) from None
-            # Any other web server would answer 404 too.
+            # Check that this is Ironic: any web server can answer 404.
             next(self._list('nodes', ['uuid'], limit=1), None)
         if 'uuid' not in body:
             raise UnknownNode(
@@ -153,7 +154,7 @@ class Ironic:
         whole = paging.items(get, 'history', {**query, 'limit': _PAGE})
         yield from reversed(list(whole))
 
-    # One bad answer among thousands must not end a report.
+    # Retry, so that one bad answer among thousands does not end a report.
     @tenacity.retry(
         retry=tenacity.retry_if_exception(
             lambda exc: isinstance(exc, client.RequestFailed) and exc.transient
@@ -191,12 +192,12 @@ class Ironic:
 
 
 def forbidden(error: client.RequestFailed) -> bool:
-    """Ironic answers 500 where a policy wants a token of another scope."""
+    """Whether a policy refused. For the wrong scope, Ironic answers 500."""
     return error.status == 403 or (
         error.status == 500 and 'scope' in str(error).lower()
     )
 
 
 def _arguments(version: str) -> dict[str, Any]:
-    # By default the SDK repeats a request five times while a node is locked.
+    # Turn off the SDK's five retries of a request for a locked node.
     return {'microversion': version, 'status_code_retries': 0}

@@ -12,7 +12,7 @@ from ironic_neutron_sync.neutron import client
 
 
 def known_by(kind: kinds.Kind) -> str:
-    """The field that stands for the UUID."""
+    """The field that a user can give instead of the UUID."""
     floating = kind is kinds.Kind.FLOATING_IP
     return 'floating_ip_address' if floating else 'name'
 
@@ -49,7 +49,7 @@ def _find(
     except client.RequestFailed as exc:
         if exc.status != 404:
             raise failures.of_service('Neutron', exc) from None
-        # Any other web server would answer 404 too.
+        # Check that this is Neutron: any web server can answer 404.
         neutron.shows_bindings()
         raise _unsupported(kind) from None
     if not found:

@@ -22,11 +22,11 @@ HOST = 'binding:host_id'
 _PAGE = 500
 _SEGMENT = 'provider:network_type'
 
-Port = Mapping[str, Any]
+_Json = Mapping[str, Any]
 
 
-class LostPlace(failures.CommandError):
-    """A listing could not go on from where its last page had ended."""
+class PageMarkerGone(failures.CommandError):
+    """A listing failed, as the last port of its previous page was deleted."""
 
 
 class Neutron:
@@ -48,7 +48,7 @@ class Neutron:
     def observe_bound(
         self, keys: Iterable[str]
     ) -> dict[str, rules.Observation]:
-        """For ports of any project, where a missing one must mean deleted."""
+        """Like ``observe``, but raise if a missing port may only be hidden."""
         ids = set(keys)
         seen = self.observe(ids)
         # To a system-scoped token Neutron answers with an empty list.
@@ -74,7 +74,7 @@ class Neutron:
             for port in self.matching(id=ids[start : start + size])
         }
 
-    def matching(self, **query: Any) -> Iterator[ports.Port]:
+    def matching(self, **query: object) -> Iterator[ports.Port]:
         for port in self.ports(ports.FIELDS, **query):
             if HOST not in port:
                 raise hidden()
@@ -85,19 +85,18 @@ class Neutron:
         networks = self._list('networks', ['id', _SEGMENT], limit=1)
         return _SEGMENT in next(networks, {})
 
-    def ports(self, fields: Sequence[str], **query: Any) -> Iterator[Port]:
+    def ports(self, fields: Sequence[str], **query: object) -> Iterator[_Json]:
         return self._list('ports', fields, **query)
-
-    def networks_named(self, name: str) -> int:
-        return len(self._named(name))
 
     def networks_called(self, text: str) -> list[str]:
         """The ids of the networks that have this name or UUID."""
         uuid = text.lower()
-        return [uuid] if self.has('networks', uuid) else self._named(text)
+        return (
+            [uuid] if self.has('networks', uuid) else self.networks_named(text)
+        )
 
-    def _named(self, name: str) -> list[str]:
-        # MySQL ignores case, but the SDK with which Ironic looks does not.
+    def networks_named(self, name: str) -> list[str]:
+        # Compare the case too, as Ironic does. MySQL's filter ignores it.
         found = self._list('networks', ['id', 'name'], name=name)
         return [network['id'] for network in found if network['name'] == name]
 
@@ -115,8 +114,8 @@ class Neutron:
         return True
 
     def _list(
-        self, kind: str, fields: Sequence[str], **query: Any
-    ) -> Iterator[Port]:
+        self, kind: str, fields: Sequence[str], **query: object
+    ) -> Iterator[_Json]:
         query = {'fields': fields, 'limit': _PAGE, **query}
         LOG.debug('Neutron: GET /%s', kind)
         try:
@@ -124,7 +123,7 @@ class Neutron:
         except client.RequestFailed as exc:
             failure = failures.of_service('Neutron', exc)
             if exc.status == 404:
-                failure = LostPlace(str(failure), failure.code)
+                failure = PageMarkerGone(str(failure), failure.code)
             raise failure from None
 
 

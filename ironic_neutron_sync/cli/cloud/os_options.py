@@ -3,7 +3,8 @@
 A flag wins over its variable, and both win over clouds.yaml. The SDK's own
 ``register_argparse_arguments`` does not do that: it lets clouds.yaml win over
 a credential, replaces a cloud's interface with "public", and takes
-``--timeout``, which ``wait`` has.
+``--timeout``, which ``wait`` has. osc-lib does not fit either: it cannot tell
+a flag from a variable, which ``--os-cloud`` needs to set an openrc aside.
 """
 
 import argparse
@@ -28,7 +29,7 @@ _COMMON = {
 }
 # These say where a service is and how to reach it, but not who asks.
 _ROUTE = ('region_name', 'interface', 'cacert', 'cert', 'key', 'insecure')
-# With one of these, the values are a login of their own.
+# Values that include one of these are a whole login, with no need of a cloud.
 _LOGIN = {'auth_url', 'endpoint'}
 
 Given = dict[str, Any]
@@ -76,13 +77,13 @@ def given(options: argparse.Namespace) -> Given:
         if (value := os.environ.get(f'OS_{name.upper()}'))
     }
     if 'cloud' in flags and variables.keys() & _LOGIN:
-        # A sourced openrc must not turn the cloud named into another.
+        # Drop a sourced openrc's credentials, so that --os-cloud wins.
         variables = _route(variables)
     return variables | flags
 
 
 def for_other_cloud(first: Given, name: str) -> Given:
-    """Another user's way to the same region."""
+    """The values for another cloud, with the first one's region and TLS."""
     return _route(first) | {'cloud': name}
 
 
@@ -90,12 +91,13 @@ def _route(values: Given) -> Given:
     return {name: values[name] for name in _ROUTE if name in values}
 
 
-class Config(loader.OpenStackConfig):
+class CloudConfig(loader.OpenStackConfig):
     def region(self, values: Given) -> cloud_region.CloudRegion:
         name = values.get('cloud')
         if not name and values.keys() & _LOGIN:
-            # Or the SDK would add the password of the only cloud in
-            # clouds.yaml, and admit no region but the variable's.
+            # Name no cloud. Otherwise the SDK would add the password of the
+            # only cloud in clouds.yaml, and refuse any region but the
+            # variable's.
             variables = self.cloud_config['clouds'].get(self.envvar_key, {})
             name, values = '', variables | values
         return self.get_one(name, argparse=argparse.Namespace(**values))
@@ -115,7 +117,7 @@ class Config(loader.OpenStackConfig):
 
 
 def _without_domain(known: set[str]) -> list[str]:
-    """Keystone finds a user or project by name only within a domain."""
+    """Which of user and project has a name, but no domain to find it in."""
     return [
         kind
         for kind, name in (('user', 'username'), ('project', 'project_name'))

@@ -18,15 +18,15 @@ from ironic_neutron_sync.neutron import client
 
 LOG = logging.getLogger(__name__)
 
-# Ending our own maintenance is worth more patience than a move.
-_PATIENCE = 3
-_PATIENCE_TO_RESTORE = 20
+# How often a request is tried. Try harder to end our own maintenance.
+_TRIES = 3
+_TRIES_TO_RESTORE = 20
 _PAUSE = 1.0
 # The node is locked, or the conductor has no free worker.
-_LATER = (409, 503)
-_NEVER = (400, 403, 404)
+_TRY_LATER = (409, 503)
+_REFUSED = (400, 403, 404)
 _RERUN = 'Run the same command again to finish.'
-_STILL_HELD = 'The node is still in maintenance. ' + _RERUN
+_STILL_IN_MAINTENANCE = 'The node is still in maintenance. ' + _RERUN
 
 
 class _AdoptRow(NamedTuple):
@@ -107,7 +107,7 @@ def _plan(
 ) -> _AdoptRow:
     old = node.interface
     line = _AdoptRow(node.name, old, policy.target(old), 'planned')
-    if interface_change.held_by_us(node):
+    if interface_change.in_our_maintenance(node):
         detail = 'Ends the maintenance that an interrupted run began.'
         return line._replace(detail=detail)
     if not policy.changes(node):
@@ -161,44 +161,44 @@ def _apply(
     def restore(node: inventory.ApiNode) -> interface_change.NodeUpdate | None:
         return (
             interface_change.END_MAINTENANCE
-            if interface_change.held_by_us(node)
+            if interface_change.in_our_maintenance(node)
             else None
         )
 
-    node, refusal = _drive(ironic, uuid, policy.next_step, _PATIENCE)
+    node, refusal = _update(ironic, uuid, policy.next_step, _TRIES)
     if refusal:
-        node, stuck = _drive(ironic, uuid, restore, _PATIENCE_TO_RESTORE)
+        node, stuck = _update(ironic, uuid, restore, _TRIES_TO_RESTORE)
         if stuck:
-            detail = f'Ironic refused ({stuck}). {_STILL_HELD}'
+            detail = f'Ironic refused ({stuck}). {_STILL_IN_MAINTENANCE}'
             return line._replace(result='failed', detail=detail)
     if not policy.changes(node):
         return line._replace(result='moved')
     if refusal:
-        result = 'skipped' if refusal.status in _LATER else 'failed'
+        result = 'skipped' if refusal.status in _TRY_LATER else 'failed'
         detail = f'Ironic refused ({refusal}).'
         return line._replace(result=result, detail=detail)
     return _plan(policy, node)
 
 
-def _drive(
+def _update(
     ironic: ironic_api.Ironic,
     uuid: str,
     next_step: Callable[
         [inventory.ApiNode], interface_change.NodeUpdate | None
     ],
-    patience: int,
+    tries: int,
 ) -> tuple[inventory.ApiNode, client.RequestFailed | None]:
-    """Take steps until none is left, or one is refused for good."""
-    # Each step follows a fresh read: the plan may be minutes old.
+    """Send updates until none is left, or Ironic refuses one for good."""
+    # Read the node again before each request: the plan may be minutes old.
     while step := next_step(node := ironic.node(uuid)):
         path = f'/nodes/{uuid}{step.path}'
         try:
             ironic.request(step.method, path, json=step.body)
         except client.RequestFailed as exc:
-            if exc.status not in _LATER + _NEVER:
+            if exc.status not in _TRY_LATER + _REFUSED:
                 raise failures.of_service('Ironic', exc) from None
-            patience -= 1
-            if exc.status in _NEVER or not patience:
+            tries -= 1
+            if exc.status in _REFUSED or not tries:
                 return node, exc
             time.sleep(_PAUSE)
     return node, None

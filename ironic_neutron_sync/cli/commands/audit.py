@@ -107,8 +107,8 @@ def _find(
 ) -> list[findings.Finding]:
     fleet = survey.whole(cloud, lambda text: say(f'{_READING}. {text}'))
     if found := findings.find(fleet, networks):
-        # The two services cannot be read at one instant, so an operation
-        # that began in between looks like a fault, once.
+        # Look again, and keep what both looks find. An operation that began
+        # between the reads of Ironic and Neutron looks like a fault once.
         first = {finding.key for finding in found}
         del fleet  # Two at once would double the memory.
         fleet = survey.whole(

@@ -49,7 +49,7 @@ class Check(base.Table):
 def _add_sources(
     parser: argparse.ArgumentParser, dest: str, prefix: str, text: str
 ) -> None:
-    # One list, since the order decides which value wins.
+    # Collect files and directories in one list, as their order matters.
     for kind in 'file', 'dir':
         parser.add_argument(
             f'--{prefix}config-{kind}',
@@ -81,7 +81,7 @@ def _checks(args: argparse.Namespace) -> verdicts.Checks:
 def _of_the_files(
     config: cfg.ConfigOpts, quirks: releases.Quirks
 ) -> Generator[verdicts.Check, None, conf.Settings | None]:
-    """It returns the plugin's settings, if they can be read."""
+    """Yield the checks of the files; return our settings, if valid."""
     settings = None
     yield 'options', spelling.ignored(config)
     try:
@@ -137,11 +137,12 @@ def _load_ironic() -> verdicts.CheckVerdict:
 def _run(
     check: Iterable[verdicts.CheckVerdict],
 ) -> Iterator[verdicts.CheckVerdict]:
-    """oslo.config finds a bad value only when the option is read."""
+    """Run a check, and report a bad value that oslo.config finds in it."""
     try:
         yield from check
     except cfg.NoSuchOptError:
-        # Its own text quotes what follows the $, often part of a password.
+        # Do not show the error: it quotes the text after the $, which is often
+        # part of a password.
         yield verdicts.fail(
             'A value has a "$" that names no option.', 'Write it as "$$".'
         )

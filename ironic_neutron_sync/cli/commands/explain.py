@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Iterable, Sequence
 import logging
 import shutil
-from typing import Any
 
 from ironic_neutron_sync.cli import base
 from ironic_neutron_sync.cli import failures
@@ -29,14 +28,17 @@ class Explain(base.Table):
     def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
         cloud = access.connect(self.app.options, args.neutron_cloud)
         with progress.shown('Reading Ironic and Neutron'):
-            case = diagnosis.gather(cloud, args.node)
-        for problem in filter(None, (case.history.missing, case.outage)):
+            view = diagnosis.gather(cloud, args.node)
+        for problem in filter(None, (view.history.missing, view.outage)):
             LOG.error('%s', problem)
             self.code = failures.Exit.SERVICE
-        return diagnosis.facts(case)
+        return diagnosis.facts(view)
 
     def emit(
-        self, args: argparse.Namespace, columns: Sequence[str], rows: list[Any]
+        self,
+        args: argparse.Namespace,
+        columns: Sequence[str],
+        rows: list[base.Row],
     ) -> None:
         """For people, a page reads better than a table of three columns."""
         if args.formatter != 'table' or args.columns or args.sort_columns:

@@ -101,7 +101,7 @@ def _time(text: str) -> datetime.datetime:
             for unit, spellings in _UNITS.items():
                 if ago[2] in (unit, *spellings.split()):
                     return now - datetime.timedelta(**{unit: float(ago[1])})
-        # The parser would take a bare "3600" for a year.
+        # Refuse a bare number: the parser would read "3600" as a year.
         elif not text.strip().isdigit():
             return timeutils.parse_isotime(text.strip().upper())
     except (OverflowError, ValueError):

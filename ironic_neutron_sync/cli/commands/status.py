@@ -22,7 +22,7 @@ from ironic_neutron_sync.model import explain
 LOG = logging.getLogger(__name__)
 
 _WATCH_EVERY = 2.0
-# Any narrower, and the table splits ids and words.
+# On a narrower terminal, print YAML: a table would split ids and words.
 _TABLE_WIDTH = 120
 
 
@@ -32,7 +32,7 @@ class _View:
     notes: Sequence[str] = ()
     failure: str | None = None
 
-    def timeless(self) -> '_View':
+    def without_times(self) -> '_View':
         lines = [line._replace(waited=0, left=0) for line in self.lines]
         return dataclasses.replace(self, lines=lines)
 
@@ -71,7 +71,7 @@ class Status(base.Table):
             view = _look(cloud, args.nodes, say)
         if args.watch:
             self._watch(cloud, args, view)
-        _remark(view)
+        _log_notes(view)
         if view.failure:
             self.code = failures.Exit.SERVICE
         return view.rows()
@@ -79,18 +79,18 @@ class Status(base.Table):
     def _watch(
         self, cloud: access.Cloud, args: argparse.Namespace, view: _View
     ) -> None:
-        """Redraw on a terminal; in a pipe, print only what is news."""
+        """Redraw on a terminal; in a pipe, print only changes."""
         out = self.app.stdout
         shown = None
         while True:
-            if out.isatty() or view.timeless() != shown:
-                shown = view.timeless()
+            if out.isatty() or view.without_times() != shown:
+                shown = view.without_times()
                 if out.isatty():
                     console.Console(file=out).clear()
                 if view.lines or not view.failure:
                     self.produce_output(args, self.columns, view.rows())
                     out.flush()
-                _remark(view)
+                _log_notes(view)
             time.sleep(_WATCH_EVERY)
             try:
                 view = _look(cloud, args.nodes)
@@ -139,7 +139,7 @@ def _waits(
             key for node, nics in pairs for key in node_ports.keys(node, nics)
         )
     except failures.CommandError as exc:
-        # An outage of Neutron is just when the list is wanted.
+        # Go on without Neutron: the list matters most during an outage.
         failure = str(exc)
     now = timeutils.utcnow(with_timezone=True)
     lines = [
@@ -155,7 +155,7 @@ def _not_waiting(node: inventory.ApiNode) -> str:
     return text
 
 
-def _remark(view: _View) -> None:
+def _log_notes(view: _View) -> None:
     for note in view.notes:
         LOG.info('%s', note)
     if view.failure:

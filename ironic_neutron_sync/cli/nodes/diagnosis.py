@@ -1,4 +1,4 @@
-"""Gather all that is known of one node, and judge it."""
+"""``explain``: read all that is known of one node, and describe it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 import contextlib
@@ -6,7 +6,7 @@ import dataclasses
 import datetime
 import itertools
 import textwrap
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from oslo_utils import timeutils
 from oslo_utils import uuidutils
@@ -42,7 +42,7 @@ _NOT_A_HOLD = (
     'History has no failed wait for Neutron behind this error. Go by its '
     "words, and by the conductor's log."
 )
-# Whether a repair is safe depends on other nodes, which only audit reads.
+# Point to audit: a repair's safety depends on other nodes, which it reads.
 _AUDIT = '"audit --fix" tells more, and whether a repair is safe.'
 _RECOVERY = {
     'deploy failed': 'Then deploy again, or undeploy.',
@@ -63,7 +63,7 @@ _NO_HOLD = (
     'Node history has no hold. The node has not been gated yet, or '
     '[conductor]node_history is off.'
 )
-# A node that keeps failing its power sync would bury the hold.
+# The longest timeline. Failed power syncs could otherwise bury the Hold.
 _MOST_EVENTS = 20
 _FIELD_WIDTH = 12
 _NARROWEST = 40
@@ -80,7 +80,7 @@ class PortView:
     label: str
     nic: inventory.ApiNic | None = None
     need: rules.Need | None = None
-    #: History does not say of what kind a custom step's resources were.
+    #: None for a custom step's resource: history does not record its kind.
     kind: kinds.Kind | None = kinds.Kind.PORT
 
 
@@ -91,7 +91,7 @@ class NodeView:
     history: last_hold.LastHold
     now: datetime.datetime
     wanted: node_ports.NeededPorts | None = None
-    fault: last_hold.NodeFailure | None = None
+    failure: last_hold.NodeFailure | None = None
     subjects: Sequence[PortView] = ()
     #: None if Neutron could not be read, and then ``outage`` says why.
     seen: Mapping[str, rules.Observation] | None = None
@@ -105,36 +105,36 @@ class NodeView:
 
 def gather(cloud: access.Cloud, name: str) -> NodeView:
     node = cloud.ironic.node(name)
-    case = NodeView(
+    view = NodeView(
         node,
         cloud.ironic.nics([node])[node.uuid],
         last_hold.read(cloud.ironic, node),
         timeutils.utcnow(with_timezone=True),
     )
-    # ``waiting`` says what is wrong with the record.
+    # Ignore an unreadable Hold here. The diagnosis reports it.
     with contextlib.suppress(stored.Unreadable):
-        case.wanted = node_ports.needed(node, case.nics)
+        view.wanted = node_ports.needed(node, view.nics)
     if node.failed:
-        case.fault = last_hold.failure(node, case.history)
-    case.subjects = _subjects(case)
-    ids = [s.id for s in case.subjects if s.kind in (kinds.Kind.PORT, None)]
+        view.failure = last_hold.failure(node, view.history)
+    view.subjects = _port_views(view)
+    ids = [s.id for s in view.subjects if s.kind in (kinds.Kind.PORT, None)]
     try:
-        case.described = cloud.neutron.described(
+        view.described = cloud.neutron.described(
             id_ for id_ in ids if id_ and uuidutils.is_uuid_like(id_)
         )
-        case.seen = cloud.neutron.observe_bound(
-            node_ports.keys(node, case.nics)
+        view.seen = cloud.neutron.observe_bound(
+            node_ports.keys(node, view.nics)
         )
         if node.managed and not (node.locked or node.in_transition):
-            case.problems = survey.problems(cloud.neutron, node, case.nics)
-    except failures.CommandError as failure:
-        case.outage = str(failure)
-    return case
+            view.problems = survey.problems(cloud.neutron, node, view.nics)
+    except failures.CommandError as exc:
+        view.outage = str(exc)
+    return view
 
 
-def _subjects(case: NodeView) -> list[PortView]:
+def _port_views(view: NodeView) -> list[PortView]:
     """What the node needs; or else what it failed on; or else its NICs."""
-    wanted, fault = case.wanted, case.fault
+    wanted, failure = view.wanted, view.failure
     if wanted and wanted.ports:
         found = [
             PortView(p.port_id, p.label, need=p.need, kind=p.kind)
@@ -143,58 +143,60 @@ def _subjects(case: NodeView) -> list[PortView]:
     elif wanted and wanted.hold:
         planned = wanted.hold.bindings
         found = [PortView(b.port, b.label, need=b.need) for b in planned]
-    elif fault and fault.hold:
-        named = fault.hold.phase is needs.Phase.REQUESTED
+    elif failure and failure.hold:
+        named = failure.hold.phase is needs.Phase.REQUESTED
         kind = None if named else kinds.Kind.PORT
-        found = [PortView(p.id, p.label, kind=kind) for p in fault.hold.ports]
+        found = [
+            PortView(p.id, p.label, kind=kind) for p in failure.hold.ports
+        ]
     else:
         return [
             PortView(nic.vifs.get(needs.Phase.TENANT), nic.label, nic)
-            for nic in case.nics
+            for nic in view.nics
         ]
-    return [dataclasses.replace(s, nic=_carrier(case, s)) for s in found]
+    return [dataclasses.replace(s, nic=_nic_of(view, s)) for s in found]
 
 
-def _carrier(case: NodeView, subject: PortView) -> inventory.ApiNic | None:
-    # The record of a boot port goes when the port does.
-    for nic in case.nics:
+def _nic_of(view: NodeView, subject: PortView) -> inventory.ApiNic | None:
+    # Match by label too: a deleted boot port is no longer on the NIC's record.
+    for nic in view.nics:
         if subject.id in nic.vifs.values() or subject.label == nic.label:
             return nic
     return None
 
 
-def verdict(case: NodeView) -> tuple[str, list[node_ports.Reason]]:
+def verdict(view: NodeView) -> tuple[str, list[node_ports.Reason]]:
     """One word, and a line for each thing that is wrong."""
-    word, lines = _judge(case)
+    word, lines = _judge(view)
     named = {line.port for line in lines}
     return word, lines + [
         node_ports.Reason(
-            case.node.name, None, found.port, found.link
+            view.node.name, None, found.port, found.link
         ).because(
             f'Port {found.port} has the problem "{found.problem}".', _AUDIT
         )
-        for found in case.problems
+        for found in view.problems
         if found.port not in named
     ]
 
 
-def _judge(case: NodeView) -> tuple[str, list[node_ports.Reason]]:
-    node, wanted = case.node, case.wanted
+def _judge(view: NodeView) -> tuple[str, list[node_ports.Reason]]:
+    node, wanted = view.node, view.wanted
     line = node_ports.Reason(node.name, None)
-    if case.fault:
-        return 'failed', [line.because(case.fault.text, _remedy(case))]
+    if view.failure:
+        return 'failed', [line.because(view.failure.text, _next_steps(view))]
     if node_ports.may_wait(node) and (
-        lines := list(node_ports.reasons(node, case.nics, case.seen, case.now))
+        lines := list(node_ports.reasons(node, view.nics, view.seen, view.now))
     ):
         return 'waiting', lines
-    if case.outage:
-        return 'unknown', [line.because(case.outage, '')]
+    if view.outage:
+        return 'unknown', [line.because(view.outage, '')]
     if not wanted:
         return 'idle', []
-    lines = node_ports.of_unwired(node, wanted.ports, case.described)
+    lines = node_ports.of_unwired(node, wanted.ports, view.described)
     ports = [
         port
-        for port in node_ports.assess(wanted, case.seen)
+        for port in node_ports.assess(wanted, view.seen)
         if all(port.expectation.port_id != each.port for each in lines)
     ]
     # A spare boot port that is down is named, and the node is still wired.
@@ -203,23 +205,23 @@ def _judge(case: NodeView) -> tuple[str, list[node_ports.Reason]]:
     return word, [*lines, *node_ports.of_ports(line, ports)]
 
 
-def _remedy(case: NodeView) -> str:
-    fault = case.fault
-    if not (fault and fault.hold):
-        return case.history.missing or _NOT_A_HOLD
+def _next_steps(view: NodeView) -> str:
+    failure = view.failure
+    if not (failure and failure.hold):
+        return view.history.missing or _NOT_A_HOLD
     known = {str(cause): cause for cause in rules.Cause}
-    advice = explain.advice(known.get(fault.hold.cause or ''))
-    if fault.hold.phase is needs.Phase.REQUESTED:
-        # That is for ports, and the error has what fits the resource's kind.
+    advice = explain.advice(known.get(failure.hold.cause or ''))
+    if failure.hold.phase is needs.Phase.REQUESTED:
+        # That advice is for ports. The error has advice for other resources.
         advice = 'Do as the error says.'
     switches = sorted(
-        {s for port in last_hold.blamed(fault.hold) for s in port.switches}
+        {s for port in last_hold.blamed(failure.hold) for s in port.switches}
     )
     steps = (
-        _BY_OUTCOME.get(fault.hold.outcome, advice),
+        _BY_OUTCOME.get(failure.hold.outcome, advice),
         switches
         and f'"report" shows whether others fail on {", ".join(switches)}.',
-        _RECOVERY.get(case.node.state, 'Then repeat the operation.'),
+        _RECOVERY.get(view.node.state, 'Then repeat the operation.'),
     )
     return ' '.join(str(step) for step in steps if step)
 
@@ -230,15 +232,15 @@ class Fact(NamedTuple):
     value: object
 
 
-def facts(case: NodeView) -> Iterator[Fact]:
-    sections = {'Node': _node(case)}
-    for number, subject in enumerate(case.subjects, 1):
+def facts(view: NodeView) -> Iterator[Fact]:
+    sections = {'Node': _node(view)}
+    for number, subject in enumerate(view.subjects, 1):
         noun = kinds.TRAITS[subject.kind].noun if subject.kind else 'Resource'
-        sections[f'{noun} {number}'] = _port(case, subject)
+        sections[f'{noun} {number}'] = _port(view, subject)
     sections |= {
-        'Hold': _hold(case),
-        'Timeline': _timeline(case),
-        'Diagnosis': _diagnosis(case),
+        'Hold': _hold(view),
+        'Timeline': _timeline(view),
+        'Diagnosis': _diagnosis(view),
     }
     for section, fields in sections.items():
         for field, value in fields:
@@ -246,12 +248,12 @@ def facts(case: NodeView) -> Iterator[Fact]:
                 yield Fact(section, field, value)
 
 
-def page(rows: Iterable[Sequence[Any]], width: int) -> Iterator[str]:
-    """Facts for people. A width below 1 leaves the lines whole."""
+def page(rows: Iterable[Sequence[object]], width: int) -> Iterator[str]:
+    """Lay the facts out as text. With a width below 1, nothing wraps."""
     for section, group in itertools.groupby(rows, lambda row: row[0]):
-        yield section
+        yield str(section)
         for _, field, value in group:
-            yield _line(field, str(value), width)
+            yield _line(str(field), str(value), width)
 
 
 def _line(field: str, value: str, width: int) -> str:
@@ -263,14 +265,14 @@ def _line(field: str, value: str, width: int) -> str:
         max(width, _NARROWEST),
         initial_indent=head,
         subsequent_indent=' ' * (_FIELD_WIDTH + 3),
-        # An id has to survive being copied.
+        # Never split an id, so that it can be copied.
         break_on_hyphens=False,
         break_long_words=False,
     )
 
 
-def _node(case: NodeView) -> _Fields:
-    node, wanted = case.node, case.wanted
+def _node(view: NodeView) -> _Fields:
+    node, wanted = view.node, view.wanted
     yield 'Name', node.name
     yield 'UUID', node.uuid
     yield 'State', node.state
@@ -280,8 +282,8 @@ def _node(case: NodeView) -> _Fields:
     yield 'Interface', node.interface
     if wanted:
         yield 'Needs', _needs(wanted.phase)
-    elif case.fault and case.fault.hold:
-        yield 'Needs', f'{_needs(case.fault.hold.phase)}, to try again'
+    elif view.failure and view.failure.hold:
+        yield 'Needs', f'{_needs(view.failure.hold.phase)}, to try again'
     else:
         yield 'Needs', 'no Neutron port at present'
 
@@ -292,23 +294,21 @@ def _needs(phase: needs.Phase) -> str:
     return f'its {phase} ports ready'
 
 
-def _port(case: NodeView, subject: PortView) -> _Fields:
-    port = case.described.get(subject.id or '')
+def _port(view: NodeView, subject: PortView) -> _Fields:
+    port = view.described.get(subject.id or '')
     key = kinds.key(subject.kind or kinds.Kind.PORT, subject.id or '')
-    seen = port.observation if port else (case.seen or {}).get(key)
+    seen = port.observation if port else (view.seen or {}).get(key)
     yield 'Id', subject.id or 'none yet'
     yield 'NIC' if subject.kind is kinds.Kind.PORT else 'Label', subject.label
     yield 'Need', subject.need and _NEEDS[subject.need]
     if subject.id and (subject.kind or seen):
-        yield 'Status', _status(case, seen)
-    # Neutron's own link is the one that its drivers act on.
-    links: Sequence[Mapping[str, Any]] = (
-        subject.nic.links if subject.nic else ()
-    )
-    links = port.links if port and port.links else links
+        yield 'Status', _status(view, seen)
+    # Prefer the link in Neutron's port, as the drivers act on that one.
+    on_record = subject.nic.links if subject.nic else ()
+    links = port.links if port and port.links else on_record
     yield 'Switch', ', '.join(filter(None, map(explain.switch, links)))
     yield 'Switch port', ', '.join(str(x.get('port_id', '')) for x in links)
-    before = _last_time(case, subject)
+    before = _in_last_hold(view, subject)
     drivers = ', '.join(seen.drivers) if seen else ''
     yield 'Driver', drivers or (before and before.driver)
     if before:
@@ -317,28 +317,30 @@ def _port(case: NodeView, subject: PortView) -> _Fields:
         yield 'Last hold', f'{state}, after {before.seconds:.1f} s and {tries}'
 
 
-def _status(case: NodeView, seen: rules.Observation | None) -> str:
+def _status(view: NodeView, seen: rules.Observation | None) -> str:
     if seen is None:
-        return 'unknown' if case.outage else 'not in Neutron any more'
+        return 'unknown' if view.outage else 'not in Neutron any more'
     parts = [seen.status, '' if seen.admin_state_up else 'disabled']
     if seen.host is not None:
-        here = seen.host.lower() == case.node.uuid
+        here = seen.host.lower() == view.node.uuid
         host = 'this node' if here else seen.host or 'no host'
         parts += [f'on {host}', f'vif_type {seen.vif_type}']
     return ', '.join(filter(None, parts))
 
 
-def _last_time(case: NodeView, subject: PortView) -> summary.PortTiming | None:
-    hold = case.history.hold
+def _in_last_hold(
+    view: NodeView, subject: PortView
+) -> summary.PortTiming | None:
+    hold = view.history.hold
     for port in hold.ports if hold else ():
         if (port.id, port.label) == (subject.id, subject.label):
             return port
     return None
 
 
-def _hold(case: NodeView) -> _Fields:
+def _hold(view: NodeView) -> _Fields:
     """The hold that is going on, or else the last."""
-    if live := case.wanted and case.wanted.hold:
+    if live := view.wanted and view.wanted.hold:
         yield 'Phase', live.phase
         yield 'Outcome', f'none yet ({live.stage})'
         yield (
@@ -348,31 +350,32 @@ def _hold(case: NodeView) -> _Fields:
         yield 'Deadline', hold_stats.stamp(live.deadline)
         yield 'Proofs', ', '.join(sorted(live.required_proofs))
         yield 'Conductor', live.owner
-    elif last := case.history.hold:
+    elif last := view.history.hold:
         yield 'Phase', last.phase
         yield 'Outcome', last.outcome
         yield 'Began', hold_stats.stamp(last.began)
         yield 'Seconds', round(last.total, 1)
         yield 'Tries', last.tries
     else:
-        yield 'Outcome', case.history.missing or _NO_HOLD
+        yield 'Outcome', view.history.missing or _NO_HOLD
 
 
-def _timeline(case: NodeView) -> _Fields:
-    past = case.history
-    if live := case.wanted and case.wanted.hold:
+def _timeline(view: NodeView) -> _Fields:
+    last = view.history
+    if live := view.wanted and view.wanted.hold:
         began = live.began or live.since
         start = began.replace(microsecond=0)
-        entries = [e for e in past.after if e.at >= start and not e.timing]
+        entries = [e for e in last.after if e.at >= start and not e.timing]
         events = [(began, f'The {live.phase} hold began.')]
-        events += _told(entries)
-    elif past.hold:
-        events = [*_milestones(past.hold, _told(past.during))]
-        events += _remarks(past.hold, past.after)
-        events += _told(past.after)
+        events += _events(entries)
+    elif last.hold:
+        events = [*_milestones(last.hold, _events(last.during))]
+        events += _remarks(last.hold, last.after)
+        events += _events(last.after)
     else:
-        events = _told(past.after)[-_MOST_EVENTS:]
-    # MySQL drops the fractions. Within a second, the order above stands.
+        events = _events(last.after)[-_MOST_EVENTS:]
+    # Sort by whole seconds, as MySQL drops the fractions. Ties keep their
+    # order.
     events.sort(key=lambda event: event[0].replace(microsecond=0))
     if (extra := len(events) - _MOST_EVENTS) > 1:
         half = _MOST_EVENTS // 2
@@ -380,7 +383,7 @@ def _timeline(case: NodeView) -> _Fields:
     day = events[0][0].date() if events else None
     for at, text in events:
         at = at.astimezone(datetime.timezone.utc)
-        dated = at.date() != day or not (live or past.hold)
+        dated = at.date() != day or not (live or last.hold)
         yield f'{at:%Y-%m-%d %H:%M:%S}' if dated else f'{at:%H:%M:%S}', text
 
 
@@ -395,7 +398,7 @@ def _milestones(
     yield from notes
     if hold.active is not None:
         seconds = hold.bind + hold.active
-        # In any other hold, some port or proof never got there.
+        # Unless the Hold passed, some port or proof never became ready.
         passed = hold.outcome is summary.Outcome.PASSED
         which = 'The last port' if passed else 'At least one port'
         yield at(seconds), f'{which} was ACTIVE after {seconds:.1f} s.'
@@ -416,7 +419,7 @@ def _remarks(
             yield ended, history.safe(text)
 
 
-def _told(entries: Sequence[history.Entry]) -> list[_Event]:
+def _events(entries: Sequence[history.Entry]) -> list[_Event]:
     return [
         (
             e.at,
@@ -427,8 +430,8 @@ def _told(entries: Sequence[history.Entry]) -> list[_Event]:
     ]
 
 
-def _diagnosis(case: NodeView) -> _Fields:
-    word, lines = verdict(case)
+def _diagnosis(view: NodeView) -> _Fields:
+    word, lines = verdict(view)
     yield 'Verdict', word
     for line in lines:
         which = line.link or line.port

@@ -55,7 +55,7 @@ class Finding(NamedTuple):
 
 
 def judged(node: inventory.ApiNode) -> bool:
-    """Under these locks, Ironic may be attaching or detaching any VIF."""
+    """False while Ironic may be attaching or detaching any of the VIFs."""
     return not node.locked or (node.in_transition and node.state != 'deleting')
 
 
@@ -80,7 +80,7 @@ def find(
 
 
 def without_detaches(found: Iterable[Finding]) -> list[Finding]:
-    """For a Neutron that may not be this Ironic's, where all seem missing."""
+    """Plan no detach. With another cloud's Neutron, all VIFs seem missing."""
     return [
         finding._replace(fix=None, detail=_OTHER_CLOUD)
         if finding.fix is repair_policy.Fix.DETACH
@@ -95,7 +95,7 @@ def _of_records(
     """Is each port on the node's record in Neutron, and as it should be?"""
     nics = fleet.nics[node.uuid]
     reports = {r.expectation.port_id: r for r in _reports(fleet, node)}
-    # Of several NICs with one VIF, the last one's binding stands.
+    # If several NICs have one VIF, use the last: Ironic binds it last.
     records = {
         i: (nic, phase) for nic in nics for phase, i in nic.vifs.items()
     }
@@ -137,7 +137,8 @@ def _reports(
     wants = wanted.ports if wanted else ()
     there = filter(None, (fleet.ports.get(want.port_id) for want in wants))
     reports = rules.assess(wants, {p.id: p.observation for p in there})
-    # In an operation a port may still be on its way, or not be the only one.
+    # During an operation, report only a failure that dooms it. A port may
+    # still be coming up, or be a spare.
     lost = rules.decide(reports, expired=False) is rules.Verdict.FAILED
     return reports if lost or not node.in_transition else ()
 
@@ -263,7 +264,8 @@ def _off_tenant_networks(
     ]
     if node.in_transition:
         return bool(boot_ports)
-    # A failure can leave either one wired, but never both on one NIC.
+    # After a failure, a NIC may have its VIF or its boot port wired, but not
+    # both.
     return any(
         port and port.plugged and vif.id in nic.vifs.values()
         for nic, port in boot_ports

@@ -1,4 +1,4 @@
-"""Read a fleet's holds of one period, and tell what the history lacks."""
+"""``report``: read a period's Holds from node history, and rank them."""
 
 import collections
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,7 +32,7 @@ _FIELDS = (
     'network_interface',
 )
 
-# Ironic has no listing of all history, so each node takes a request.
+# Nodes read in parallel. Ironic lists history only one node at a time.
 _AT_ONCE = 8
 # The default of [conductor]node_history_max_entries.
 _KEPT = 300
@@ -41,10 +41,10 @@ _Node = Mapping[str, Any]
 
 GROUPS = ('switch', 'phase', 'cause')
 
-# Seconds that a failure weighs in the ranking. Ranked by failures alone, a
-# switch that failed once in a thousand would hide one that is always slow.
+# A failure counts as this many seconds in the ranking. So a switch that is
+# always slow comes before one that has failed once in a thousand Holds.
 _FAILURE = 600
-# Somebody did these to the port, or they are the doing of Neutron or OVN.
+# Causes that come from a user, Neutron or OVN, and not from the switch.
 _NOT_THE_SWITCH = (
     rules.Cause.DELETED,
     rules.Cause.DISABLED,
@@ -90,7 +90,7 @@ def stamp(time: datetime.datetime) -> str:
 def read(
     ironic: ironic_api.Ironic, period: Period, say: progress.Say
 ) -> Iterator[tuple[list[summary.Summary], Coverage]]:
-    # A hold is saved in the node, so one that has not changed has had none.
+    # Skip nodes that have not changed in the period: a Hold changes its node.
     nodes = [
         {field: node[field] for field in _FIELDS}
         for node in ironic.each_node(None, say)
@@ -186,7 +186,7 @@ class StatsRow(NamedTuple):
     by: str
     name: str
     holds: int
-    #: In seconds, both.
+    #: Both are in seconds.
     median: float
     p95: float
     retries: int
@@ -207,7 +207,7 @@ class _Tally:
 
 
 class Tallies:
-    """Keeps a number or two of each hold, whatever the size of the fleet."""
+    """Counts Holds by group. To save memory, it keeps only their times."""
 
     def __init__(self) -> None:
         self._groups: dict[str, dict[str, _Tally]] = {
@@ -268,7 +268,7 @@ class Tallies:
 
 def _by_switch(hold: summary.Summary) -> dict[str, list[summary.PortTiming]]:
     found = collections.defaultdict(list)
-    # What a custom step names may be a router, and on no switch at all.
+    # Leave out a custom step's resources with no switch: they may be routers.
     unknown = [] if hold.phase is needs.Phase.REQUESTED else [_NO_SWITCH]
     for port in hold.ports:
         for switch in set(port.switches) or unknown:

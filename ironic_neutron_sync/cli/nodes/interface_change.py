@@ -1,4 +1,4 @@
-"""Decide the next change that takes a node to the other interface.
+"""``adopt``: select nodes, and plan the change of their network interface.
 
 Each change is one request, chosen from the node alone, so a run can stop
 anywhere and the next one carries on.
@@ -40,7 +40,7 @@ FILTERS = ('conductor_group', 'shard', 'resource_class')
 
 class NodeUpdate(NamedTuple):
     method: str
-    #: Below the node's own.
+    #: Relative to the node's URL.
     path: str
     body: object = None
 
@@ -63,7 +63,7 @@ class InterfaceChange:
         return ours.get(interface, interface)
 
     def changes(self, node: inventory.ApiNode) -> dict[str, str]:
-        """Ironic loads both fields, so neither may keep the old name."""
+        """The fields to change. Ironic loads both, so both have to move."""
         now = {
             '/network_interface': node.network_interface,
             _OVERRIDE: node.override,
@@ -99,10 +99,10 @@ class InterfaceChange:
         return None
 
     def next_step(self, node: inventory.ApiNode) -> NodeUpdate | None:
-        """None once there is nothing more that may be done."""
+        """The next request; None if there is no more that may be done."""
         changes = self.changes(node)
         if not changes or self.obstacle(node) or self.reason_to_skip(node):
-            return END_MAINTENANCE if held_by_us(node) else None
+            return END_MAINTENANCE if in_our_maintenance(node) else None
         if needs_maintenance(node):
             return BEGIN_MAINTENANCE
         patch = [
@@ -112,7 +112,7 @@ class InterfaceChange:
         return NodeUpdate('PATCH', '', patch)
 
 
-def held_by_us(node: inventory.ApiNode) -> bool:
+def in_our_maintenance(node: inventory.ApiNode) -> bool:
     return node.maintenance and node.maintenance_reason == REASON
 
 
@@ -123,7 +123,12 @@ def needs_maintenance(node: inventory.ApiNode) -> bool:
 def select(
     nodes: Sequence[inventory.ApiNode], filters: Mapping[str, Sequence[str]]
 ) -> list[inventory.ApiNode]:
-    """The nodes that have, for every field given, one of its values."""
+    """The nodes that have, for every field given, one of its values.
+
+    Ironic's own filters are not used. They take one group or class at a time,
+    treat case as the database does, and answer a typing error with an empty
+    list, which would look like a fleet that needs no change.
+    """
     admitted = {
         field: {
             value for text in typed for value in _meant(field, text, nodes)

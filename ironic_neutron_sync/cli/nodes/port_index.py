@@ -1,7 +1,7 @@
 """Work out which node a Neutron port has to do with.
 
-A port is judged by whose it is, never by its network, since one network can
-serve for provisioning, cleaning and tenants alike.
+A port's network is never used for this, since one network can serve for
+provisioning, cleaning and tenants alike.
 """
 
 import collections
@@ -91,9 +91,9 @@ class PortIndex:
         return bool(self._records.get(port.id, set()) - {node})
 
     def claims(self, node: str, port: ports.Port) -> list[policy.Claim]:
-        """Who else may have a port's links.
+        """The other hosts that name a switch port of the same name.
 
-        All count as in use: with no lock held, any can begin an operation.
+        All count as in use: we hold no lock, so any can begin an operation.
         """
         own = self.hosts(node)
         return [
@@ -140,7 +140,7 @@ class PortIndex:
 
     def _claimant(self, port: ports.Port) -> str | None:
         if port.host in self.nodes:
-            # A hypervisor's name can be the UUID of the node it runs on.
+            # Skip a VM's port: its hypervisor can be named by the node's UUID.
             guest = not (bare_metal(port) or port.links)
             return None if guest and port.plugged else port.host
         twin = self._by_mac.get(port.mac)
@@ -149,13 +149,14 @@ class PortIndex:
         if not port.host:
             made_for = bare_metal(port) and port.device in self.nodes
             return port.device if made_for else None
-        # A virtual machine that stands in for a node has its MAC too.
+        # Go by MAC or link only for Ironic's ports. A VM that plays a node has
+        # a port with the node's MAC.
         if self._looks_like_ironics(port):
             return next((nic.node for nic in self._named(port)), None)
         return None
 
     def _looks_like_ironics(self, port: ports.Port) -> bool:
-        """Manila and Neutron itself make ``baremetal`` ports as well."""
+        """Tell Ironic's ``baremetal`` ports from Manila's and Neutron's."""
         if port.owner == ports.BOOT_OWNER:
             return True
         if port.owner and not port.owner.startswith('compute:'):

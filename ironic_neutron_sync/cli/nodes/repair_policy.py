@@ -1,7 +1,7 @@
 """Decide whether ``audit`` may repair a port, and how.
 
-``model/policy.py`` has the rules, as for the conductor. But that holds the
-node's lock and is about to rewire it, and a command does neither. So:
+The rules are the conductor's, in ``model/policy.py``. But a command has no
+lock on the node and is not about to rewire it, so it is stricter:
 
 * A node that is locked or in an operation is left alone.
 * A node is vacant only if its state shows that nothing runs on it. Any other
@@ -28,7 +28,8 @@ TENANTLESS = (
     *needs.STATES[needs.Phase.CLEANING],
     *needs.STATES[needs.Phase.INSPECTION],
 )
-# A server in these may be running: about to be adopted, or not torn down.
+# These are vacant only if powered off: a server may be about to be adopted, or
+# not torn down yet.
 _VACANT_IF_OFF = ('manageable', 'inspect failed', 'error')
 
 
@@ -42,7 +43,7 @@ class Fix(enums.StrEnum):
 
 
 class RepairPlan(NamedTuple):
-    #: None if it takes a person to decide.
+    #: None if a person has to decide.
     fix: Fix | None
     advice: str
 
@@ -96,8 +97,8 @@ def for_stray(
     if reason := _hands_off(node) or _not_ours(fleet, node, port):
         return RepairPlan(None, reason)
     facts = _facts(fleet, node, port)
-    # Ironic's API does not tell its boot networks. But only for a boot port
-    # does Ironic give this owner, with the node as the device.
+    # On a vacant node, a port whose device is the node counts as a boot port.
+    # Ironic's API does not show which networks are boot networks.
     signed = vacant(node) and port.device == node.uuid
     networks = [port.network] if signed else boot_networks
     write = policy.removal(port, facts, networks)

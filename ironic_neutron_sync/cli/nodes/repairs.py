@@ -48,7 +48,7 @@ _Json = Mapping[str, Any]
 
 
 class PortRepair:
-    """At any moment, the attributes tell what has been done so far."""
+    """One repair. Its attributes always say what has been done so far."""
 
     def __init__(
         self,
@@ -66,7 +66,7 @@ class PortRepair:
         self._path = f'/ports/{finding.port}'
 
     def run(self) -> None:
-        """Raise CommandError if there is no use in trying the next one."""
+        """Raise CommandError if the remaining repairs would fail too."""
         try:
             self._run()
         except ironic_api.UnknownNode:
@@ -118,7 +118,7 @@ class PortRepair:
         self.result, self.undo = 'unknown', undo
         self.detail = 'The request was sent, and may have been carried out.'
         finding = self._finding
-        # Before the change, so that it is on record even after a kill.
+        # Log the undo before the change, in case the command is killed.
         LOG.warning(
             '%s: %s port %s. To undo: %s',
             finding.node,
@@ -134,13 +134,14 @@ class PortRepair:
     def _write(
         self, method: str, port: _Json, change: _Json | None = None
     ) -> None:
-        """It holds only for the port as it was read."""
+        """Send a write that Neutron refuses if the port has changed."""
         self._cloud.neutron.client.request(
             method,
             self._path,
             json={'port': change} if change else None,
             headers={'If-Match': f'revision_number={port["revision_number"]}'},
-            # A repeat would meet its own revision, and look like a refusal.
+            # No retry: the first try changes the revision, so a second gets
+            # 412.
             **client.ONCE,
         )
 
@@ -172,8 +173,8 @@ def _request(
     method: str, path: str, port: _Json, keys: Collection[str]
 ) -> str:
     body = {'port': {key: port[key] for key in keys if key in port}}
-    # The URL of a boot file can hold a password. Each text is redacted by
-    # itself, as redacting the whole line could break the JSON.
+    # Redact each string, as a boot file's URL can hold a password. Redacting
+    # the whole line could break the JSON.
     safe = json.loads(json.dumps(body), object_hook=_redacted)
     return f'{method} /v2.0{path} {json.dumps(safe)}'
 

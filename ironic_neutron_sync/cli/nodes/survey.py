@@ -24,7 +24,7 @@ def whole(cloud: access.Cloud, say: progress.Say) -> port_index.PortIndex:
     complete = cloud.ironic.enabled_interfaces() is not None
     # A listing ends in 404 if the last port of a page has since been deleted.
     retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(neutron_api.LostPlace),
+        retry=tenacity.retry_if_exception_type(neutron_api.PageMarkerGone),
         stop=tenacity.stop_after_attempt(3),
         reraise=True,
     )
@@ -64,7 +64,7 @@ def problems(
     node: inventory.ApiNode,
     nics: Sequence[inventory.ApiNic],
 ) -> list[findings.Finding]:
-    """Their fixes do not count, as they ignore every other node."""
+    """One node's findings. Do not apply their fixes: no other node is read."""
     recorded = [id_ for nic in nics for id_ in nic.vifs.values()]
     fleet = _alone(neutron, node, nics, recorded)
     if not (
@@ -88,7 +88,7 @@ def again(
         == (finding.key, finding.fix, finding.revision)
         for now in findings.find(fleet, boot_networks)
     )
-    # Last, as only the port's revision is checked again by the change itself.
+    # Check the node last: the write itself checks only the port's revision.
     return fleet if stands and at_rest_since(cloud, node) else None
 
 
@@ -103,7 +103,7 @@ def at_rest_since(cloud: access.Cloud, node: inventory.ApiNode) -> bool:
 def _every_port(
     neutron: neutron_api.Neutron, say: progress.Say
 ) -> Iterator[ports.Port]:
-    """No filter finds the ports of a node that has been deleted."""
+    """List all ports, as no filter finds those of a deleted node."""
     count = 0
     for count, port in enumerate(neutron.matching(), 1):
         if count % 500 == 0:
