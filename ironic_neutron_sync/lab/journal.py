@@ -73,7 +73,7 @@ class Journal:
         since: float = 0,
         **data: object,
     ) -> list[Record]:
-        """The matching records, oldest first. node is a Node or its id."""
+        """The matching records, oldest first. node is a node or its id."""
         with self._lock:
             self._records += self.read_new()
             found = [
@@ -97,7 +97,7 @@ class Journal:
 
     def _parse(self, data: dict[str, Any]) -> Record:
         node, port = data.pop('node', None), data.pop('port', None)
-        # An unbound port names no node, but still concerns its last one.
+        # A record of an unbound port names no node, so use its last one.
         if port and node:
             self._owners[port] = node
         node = node or self._owners.get(port)

@@ -69,7 +69,8 @@ class JudgedPowerOn:
         }
         if not port['admin_state_up']:
             return True
-        # Except on a flat node, that is a VIF which is not really bound yet.
+        # Excuse a failed port with no link. Unless the node is flat, it is a
+        # VIF that has not really been bound yet.
         if refused and not port['links'] and (self.flat or wired):
             return True
         failed = (

@@ -33,7 +33,7 @@ _AGENTS = 'ironic_neutron_sync.lab.hardware.agents'
 
 
 class Component:
-    """Something more for a lab to run. Each stage takes them in order."""
+    """An extra service for a lab. Each method is called on all, in order."""
 
     def prepare(self, lab: 'Lab') -> None:
         """Before anything is configured, so it may replace the lab's parts.
@@ -72,7 +72,8 @@ class Lab:
         with contextlib.ExitStack() as stack:
             stack.enter_context(_sigterm_interrupts())
             root = stack.enter_context(_directory(self.settings.directory))
-            # Nested, as nobody closes the outer stack after pop_all().
+            # Give the site a stack of its own. After pop_all(), nobody would
+            # run what is added to the outer one.
             undo = stack.enter_context(contextlib.ExitStack())
             self.site = site.Site(root, undo)
             self._prepare()
@@ -89,7 +90,7 @@ class Lab:
     def connect(
         self, user_agent: str = 'lab-user'
     ) -> openstack.connection.Connection:
-        """A new connection, which the journal tells from self.cloud."""
+        """A new connection. Its User-Agent marks it in the journal."""
         return self.auth.connect(user_agent)
 
     def wait_until(

@@ -17,7 +17,8 @@ from ironic_neutron_sync.lab.hardware import nodes
 SETTINGS = settings.LabSettings(
     switch_delay=2.5,
     ironic={
-        # Paced, the deploys would take minutes. The page says so.
+        # Turn off the pauses between IPMI commands, or the deploys would take
+        # minutes. The page says so.
         **settings.UNPACED,
         # The lab shortens this, and stock Ironic should be seen as it ships.
         'agent': {'neutron_agent_status_retry_interval': None},

@@ -15,7 +15,7 @@ class PortTimes:
     network: str
     bind: float
     active: float | None = None
-    #: The last refusal, as each but the last is followed by another try.
+    #: When the bind last failed. Each earlier failure was tried again.
     failed: float | None = None
     event: float | None = None
 
@@ -39,7 +39,7 @@ class Deploy:
 
     @property
     def seconds(self) -> float:
-        """From the request to the last thing that the journal has."""
+        """From the request to the last record in the journal."""
         times = [boot.at for boot in self.boots]
         for port in self.bindings:
             times += filter(None, (port.active, port.failed, port.event))
@@ -107,7 +107,7 @@ def read(
     state: str,
     last_error: str | None = None,
 ) -> Deploy:
-    """Make a deploy of one node's records from its request on."""
+    """Build a Deploy from one node's records since its request."""
     boots = [
         Boot(boot.time - requested, None if boot.early else _lag(boot))
         for boot in judge.power_ons(records)

@@ -39,14 +39,17 @@ def orders(root: pathlib.Path) -> control.Orders:
 
 
 class Dice:
-    """Neutron's side. Its counts outlast a restart, through the journal."""
+    """Decides, inside Neutron, which attempts fail.
+
+    It reads its counts back from the journal after a restart.
+    """
 
     def __init__(self, root: pathlib.Path) -> None:
         self._orders = orders(root)
         self._journal = journal.Journal(root)
         self._lock = threading.Lock()
         self._used: collections.Counter[str] = collections.Counter()
-        # By cable, since a port that failed may be replaced by another.
+        # Count by cable, since a port that failed may be replaced by another.
         self._attempts: collections.Counter[str] = collections.Counter()
         self._streaks: collections.Counter[str] = collections.Counter()
         for record in journal.Journal(root).records('attempt'):
@@ -82,7 +85,7 @@ class Dice:
         return kind
 
     def _hits(self, flake: Flake, cable: str) -> bool:
-        # Each cable has its own sequence, however the nodes interleave.
+        # Seed by cable, so that the order of the nodes changes nothing.
         draw = f'{flake.seed} {flake.kind} {cable} {self._attempts[cable]}'
         return (
             (flake.times is None or self._used[flake.id] < flake.times)

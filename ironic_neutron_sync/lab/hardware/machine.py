@@ -76,7 +76,7 @@ class Machine:
 
     @contextlib.contextmanager
     def bmc_stalled(self) -> Iterator[Callable[[], bool]]:
-        """Hold IPMI commands up; what is yielded says whether one has come."""
+        """Block IPMI commands. Yields a check of whether one has arrived."""
         (self._files / 'stalled').touch()
         try:
             yield (self._files / 'called').exists
@@ -94,6 +94,6 @@ class Machine:
         return (self._files / name).read_text().strip()
 
     def _overwrite(self, name: str, text: str) -> None:
-        # In place and at a fixed width, so that no reader finds it empty.
+        # Write in place and at a fixed width, so no reader finds it empty.
         with (self._files / name).open('r+') as file:
             file.write(text)

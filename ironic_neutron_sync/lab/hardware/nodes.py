@@ -66,7 +66,7 @@ class LabNode:
         return [link for nic in self.nics for link in nic.links]
 
     def get(self) -> openstack.baremetal.v1.node.Node:
-        """The node. If it has failed, last_error outlasts the power sync."""
+        """The node, with its last_error even if a power sync cleared it."""
         node = self._cloud.baremetal.get_node(self.id)
         if node.provision_state.endswith('failed') and not node.last_error:
             node.last_error = last_failure(self._cloud, self.id)

@@ -64,7 +64,7 @@ class Ramdisk:
                     self._call_ironic()
                 pause = min(pause * 1.4, _LONGEST_PAUSE)
                 if self._news.wait(pause):
-                    self._settle()
+                    self._await_last_command()
                     pause = _SHORTEST_PAUSE
 
     def halt(self) -> None:
@@ -83,7 +83,7 @@ class Ramdisk:
             self._host.set_power('off')
         return done
 
-    def _settle(self) -> None:
+    def _await_last_command(self) -> None:
         # Ironic ignores heartbeats while it is still sending commands.
         self._news.clear()
         while self._news.wait(_SHORTEST_PAUSE):
@@ -130,7 +130,7 @@ class Ramdisk:
         self._request('POST', f'heartbeat/{self._host.node}', body)
 
     def _request(
-        self, method: str, path: str, body: Any = None
+        self, method: str, path: str, body: object = None
     ) -> requests.Response:
         answer = self._session.request(
             method, f'{self._ironic_url}/v1/{path}', json=body, timeout=120

@@ -21,7 +21,12 @@ from ironic_neutron_sync.lab.hardware import flakes
 from ironic_neutron_sync.lab.hardware import vlans
 from ironic_neutron_sync.lab.services import control
 
-# Worst first: that is how the links of a portgroup combine.
+#: A port as Neutron's plugin gives it.
+NeutronPort = Mapping[str, Any]
+#: An order to the switch, as its file holds it.
+Order = Mapping[str, Any]
+
+# Worst first. A portgroup gets the worst outcome of its links.
 Outcome = Literal['refuse', 'error', 'never', 'held', 'active']
 
 
@@ -47,7 +52,7 @@ Target = Cabled | str | None
 
 
 class Switch:
-    """The driving process's side. A network is given by name or id.
+    """Gives orders to the switch. A network is given by name or id.
 
     A condition lasts until reset(), or to the end of a with block. It applies
     to both actions, 'plug' and 'unplug', unless one is given, and to every
@@ -136,7 +141,7 @@ class Switch:
         action: conditions.Action | None = None,
         times: int | None = None,
     ) -> contextlib.ExitStack:
-        """Take so long over each link, inside the request."""
+        """Take ``seconds`` for each link, inside the request."""
         return self._condition('slow', target, action, times, seconds)
 
     def late(
@@ -150,7 +155,7 @@ class Switch:
         return self._condition('late', target, action, times)
 
     def one_session(self, target: Target = None) -> contextlib.ExitStack:
-        """Be away for a session while another with that switch is open.
+        """Refuse a session while another with that switch is open.
 
         Sessions overlap only if they take time, so use slow() or late() too.
         """
@@ -245,15 +250,15 @@ def link_name(connection: Mapping[str, str]) -> str:
     return f'{switch} {connection.get("port_id")}'
 
 
-def links_of(port: Mapping[str, Any]) -> list[str]:
+def links_of(port: NeutronPort) -> list[str]:
     profile = port.get('binding:profile') or {}
     connections = profile.get('local_link_information') or ()
     return [link_name(each) for each in connections if each]
 
 
 def decide(
-    given: Sequence[Mapping[str, Any]],
-    port: Mapping[str, Any],
+    given: Sequence[Order],
+    port: NeutronPort,
     network_name: str,
 ) -> Behaviour:
     """What the switch does with a Neutron port."""
@@ -273,9 +278,7 @@ def decide(
     )
 
 
-def _matching(
-    given: Iterable[Mapping[str, Any]], *keys: str
-) -> list[Mapping[str, Any]]:
+def _matching(given: Iterable[Order], *keys: str) -> list[Order]:
     return [
         order
         for order in given
@@ -283,7 +286,7 @@ def _matching(
     ]
 
 
-def _follow(given: Iterable[Mapping[str, Any]]) -> Behaviour:
+def _follow(given: Iterable[Order]) -> Behaviour:
     behaviour = Behaviour()
     for order in given:
         if order['verb'] == 'set':

@@ -1,4 +1,4 @@
-"""One thread at a time in Neutron, which counts on locks SQLite lacks."""
+"""Let one thread at a time into Neutron, as SQLite has no row locks."""
 
 from collections.abc import Iterator
 import contextlib

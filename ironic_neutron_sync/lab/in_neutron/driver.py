@@ -33,7 +33,7 @@ _VIF_TYPE = 'other'
 
 @dataclasses.dataclass(eq=False)
 class _Job:
-    port: dict[str, Any]
+    port: switch.NeutronPort
     network: str
     behaviour: switch.Behaviour
     flake: flakes.Kind | None
@@ -44,7 +44,7 @@ class _Job:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Roll:
+class _Draw:
     request: str
     flake: flakes.Kind | None
 
@@ -54,12 +54,12 @@ class SwitchDriver(api.MechanismDriver):
 
     def initialize(self) -> None:
         self._orders = switch.orders(site.own_root())
-        self._orders_seen: list[Any] = []
-        # One job a port: a new binding displaces the old one's timer.
+        self._orders_seen: list[switch.Order] = []
+        # One job for each port. A new binding replaces the old one's job.
         self._jobs: dict[str, _Job] = {}
         self._dice = flakes.Dice(site.own_root())
         # What bind_port drew for a port, until the binding is committed.
-        self._rolls: dict[str, _Roll] = {}
+        self._rolls: dict[str, _Draw] = {}
         # Bound ports that nothing will finish until they are updated.
         self._abandoned: set[str] = set()
         # A token for each port's present binding. It shows whether the port
@@ -74,11 +74,12 @@ class SwitchDriver(api.MechanismDriver):
         network = context.network.current['name']
         if self._decide(port, network).outcome == 'refuse':
             return
-        # Neutron asks ten times in one request before it takes a refusal.
+        # Draw once for each request, as Neutron asks a driver that refuses
+        # ten times.
         request = context.plugin_context.request_id
         roll = self._rolls.get(port['id'])
         if not roll or roll.request != request:
-            roll = _Roll(request, self._roll(port, network))
+            roll = _Draw(request, self._roll(port, network))
             self._rolls[port['id']] = roll
         if roll.flake == 'refuse':
             return
@@ -87,7 +88,7 @@ class SwitchDriver(api.MechanismDriver):
         )
         context.set_binding(context.segments_to_bind[0]['id'], _VIF_TYPE, {})
 
-    def update_port_postcommit(self, context: Any) -> None:
+    def update_port_postcommit(self, context: api.PortContext) -> None:
         port, network = context.current, context.network.current['name']
         if not _wired(port):
             self._forget(port['id'])
@@ -99,7 +100,7 @@ class SwitchDriver(api.MechanismDriver):
         elif port['id'] in self._abandoned and port['status'] != 'ACTIVE':
             self._begin(port, network, self._roll(port, network))
 
-    def delete_port_postcommit(self, context: Any) -> None:
+    def delete_port_postcommit(self, context: api.PortContext) -> None:
         self._forget(context.current['id'])
         self._rolls.pop(context.current['id'], None)
         if _bound(context.current):
@@ -120,10 +121,14 @@ class SwitchDriver(api.MechanismDriver):
             behaviour = self._decide(port, network)
             self._queue(_Job(dict(port), network, behaviour, None))
 
-    def _decide(self, port: Any, network: str) -> switch.Behaviour:
+    def _decide(
+        self, port: switch.NeutronPort, network: str
+    ) -> switch.Behaviour:
         return switch.decide(self._orders.read(), port, network)
 
-    def _roll(self, port: Any, network: str) -> flakes.Kind | None:
+    def _roll(
+        self, port: switch.NeutronPort, network: str
+    ) -> flakes.Kind | None:
         return self._dice.roll(port, switch.links_of(port), network)
 
     def _forget(self, port: str) -> None:
@@ -132,11 +137,11 @@ class SwitchDriver(api.MechanismDriver):
         self._bindings.pop(port, None)
 
     def _begin(
-        self, port: Any, network: str, flake: flakes.Kind | None
+        self, port: switch.NeutronPort, network: str, flake: flakes.Kind | None
     ) -> None:
         self._jobs.pop(port['id'], None)
         binding = self._bindings.setdefault(port['id'], object())
-        # Until the sessions have ended well, any update is another attempt.
+        # Until every session has succeeded, an update starts a new attempt.
         self._abandoned.add(port['id'])
         # It is too late to refuse a port that is already bound.
         if flake in ('raise', 'refuse'):
@@ -152,7 +157,7 @@ class SwitchDriver(api.MechanismDriver):
         if self._bindings.get(port['id']) is binding:
             self._queue(job)
 
-    def _unplug(self, port: Any) -> None:
+    def _unplug(self, port: switch.NeutronPort) -> None:
         """Neutron only logs a failure here, and answers as if all was well."""
         for link in switch.links_of(port):
             with self._switches.session(link, 'unplug', port['id']):
@@ -216,9 +221,9 @@ class SwitchDriver(api.MechanismDriver):
                 directory.get_plugin().update_port_status(admin, port, status)
 
 
-def _bound(port: Any) -> bool:
+def _bound(port: switch.NeutronPort) -> bool:
     return bool(port['binding:vif_type'] == _VIF_TYPE)
 
 
-def _wired(port: Any) -> bool:
+def _wired(port: switch.NeutronPort) -> bool:
     return bool(_bound(port) and port['admin_state_up'])

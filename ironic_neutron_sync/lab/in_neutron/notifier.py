@@ -5,25 +5,28 @@ import functools
 import time
 from typing import Any
 
+from keystoneauth1 import adapter
 from neutron.notifiers import ironic
+import requests
 
 from ironic_neutron_sync.lab import journal
 from ironic_neutron_sync.lab.services import site
 
 
 class Tap:
-    def __init__(self, connect: Callable[[], Any]) -> None:
-        # On first use, so that Neutron can start before Ironic.
+    def __init__(self, connect: Callable[[], adapter.Adapter]) -> None:
+        # Connect on first use, so that Neutron can start before Ironic.
         self._client = functools.cache(connect)
         self._journal = journal.Journal(site.own_root())
 
-    def post(self, path: str, **request: Any) -> Any:
+    def post(self, path: str, **request: Any) -> requests.Response:
         return self._send(path, request)
 
     def _send(
         self, path: str, request: dict[str, Any], delayed: float = 0
-    ) -> Any:
-        sent, answer = time.time(), 'unreachable'
+    ) -> requests.Response:
+        sent = time.time()
+        answer: int | str = 'unreachable'
         try:
             response = self._client().post(path, **request)
             answer = response.status_code

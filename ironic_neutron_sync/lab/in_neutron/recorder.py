@@ -25,25 +25,25 @@ class Recorder(api.MechanismDriver):
 
     def initialize(self) -> None:
         self._journal = journal.Journal(site.own_root())
-        self._deleting: dict[str, Any] = {}
+        self._deleting: dict[str, api.PortContext] = {}
         registry.subscribe(self._deleted, resources.PORT, events.AFTER_DELETE)
 
-    def create_port_postcommit(self, context: Any) -> None:
+    def create_port_postcommit(self, context: api.PortContext) -> None:
         self._record('create', context)
 
-    def update_port_postcommit(self, context: Any) -> None:
+    def update_port_postcommit(self, context: api.PortContext) -> None:
         if _state(context.current) != _state(context.original):
             self._record('update', context)
 
-    def delete_port_precommit(self, context: Any) -> None:
+    def delete_port_precommit(self, context: api.PortContext) -> None:
         self._deleting[context.current['id']] = context
 
-    def _deleted(self, *_: object, payload: Any) -> None:
+    def _deleted(self, *_: object, payload: events.DBEventPayload) -> None:
         if context := self._deleting.pop(payload.resource_id, None):
             self._record('delete', context)
 
     def catch_up(self) -> None:
-        """A kill can fall between a change of a port and its record."""
+        """Record the changes that were lost when Neutron was killed."""
         plugin = directory.get_plugin()
         admin = neutron_lib.context.get_admin_context()
         names = {net['id']: net['name'] for net in plugin.get_networks(admin)}
@@ -60,10 +60,12 @@ class Recorder(api.MechanismDriver):
                     'port', node=last.node, port=last.port, **data
                 )
 
-    def _record(self, change: str, context: Any) -> None:
+    def _record(self, change: str, context: api.PortContext) -> None:
         self._write(change, context.current, context.network.current['name'])
 
-    def _write(self, change: str, port: Any, network: str) -> None:
+    def _write(
+        self, change: str, port: switch.NeutronPort, network: str
+    ) -> None:
         state = _state(port)
         host = state['host']
         node = host.removeprefix(machine.SMART_NIC_PREFIX) or port['device_id']
@@ -79,7 +81,7 @@ class Recorder(api.MechanismDriver):
             self._journal.write('bind', **data)
 
 
-def _state(port: Any) -> dict[str, Any]:
+def _state(port: switch.NeutronPort) -> dict[str, Any]:
     return {
         'status': port['status'],
         'vif_type': port['binding:vif_type'],

@@ -57,8 +57,8 @@ def main(
         # A request that is made to hang keeps its thread.
         numthreads=256,
         request_queue_size=512,
-        # The default, 10 s, closes an idle connection just as stock Ironic
-        # polls again.
+        # Keep idle connections. The default, 10 s, closes one just as stock
+        # Ironic polls again.
         timeout=600,
     ).safe_start()
 

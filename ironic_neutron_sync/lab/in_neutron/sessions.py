@@ -22,7 +22,7 @@ class Switches:
         self._journal = journal.Journal(root)
         self._lock = threading.Lock()
         self._open: collections.Counter[str] = collections.Counter()
-        # Counted from the journal, so that a restart does not renew an order.
+        # Read the counts from the journal, so that a restart renews no order.
         self._used: collections.Counter[str] = collections.Counter(
             order
             for record in journal.Journal(root).records('session')
@@ -89,7 +89,7 @@ class Switches:
         late = [each for each in met if each.kind == 'late']
         if not seconds and not late:
             return
-        # Drivers talk to a switch after the commit, so others may go on.
+        # Let other requests run: a driver talks to a switch after the commit.
         with database_lock.released():
             time.sleep(seconds)
             while any(each in late for each in self._given()):

@@ -10,7 +10,7 @@ import openstack.connection
 from ironic_neutron_sync.lab import settings
 from ironic_neutron_sync.lab.services import site
 
-#: That of the lab's own client, which no fault touches.
+#: The User-Agent of the lab's own client, which no fault touches.
 USER_AGENT = 'lab-client'
 
 
@@ -30,7 +30,7 @@ def connection(
 ) -> openstack.connection.Connection:
     return openstack.connection.Connection(
         session=over,
-        # Ironic's listen queue holds 5, and resets a burst's overflow.
+        # Retry resets: Ironic's listen queue holds only 5 connections.
         baremetal_connect_retries=4,
         **options,
     )

@@ -16,7 +16,7 @@ from ironic_neutron_sync.lab.services import site
 
 @functools.cache
 def version(python: str) -> str:
-    """That of the Ironic which an interpreter has."""
+    """The version of the Ironic that an interpreter has."""
     code = 'import importlib.metadata as m; print(m.version("ironic"))'
     try:
         return subprocess.check_output(
@@ -38,8 +38,9 @@ def command(
 ) -> tuple[str | pathlib.Path, ...]:
     """The command line of one of Ironic's commands."""
     package = releases.quirks_of(version(python)).commands
-    # Unless subprocess precedes it, eventlet 0.35 raises a CalledProcessError
-    # that nobody catches, and the simulated ipmitool refuses Ironic's probes.
+    # Import subprocess first. Otherwise, when the simulated ipmitool refuses
+    # Ironic's probes, eventlet 0.35 raises a CalledProcessError that nobody
+    # catches.
     code = (
         f'import subprocess; from {package} import {module}; '
         f'exit({module}.main())'
@@ -144,7 +145,7 @@ _INTERFACES: settings.Options = {
 }
 
 _SIMULATION: settings.Options = {
-    # The images are a few bytes of nothing, and qemu-img may be missing.
+    # Convert no images: they are dummies, and qemu-img may be missing.
     'DEFAULT': {'force_raw_images': False},
     'conductor': {'disable_deep_image_inspection': True},
     'agent': {

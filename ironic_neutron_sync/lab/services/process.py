@@ -9,7 +9,8 @@ import subprocess
 
 from ironic_neutron_sync.lab import waiting
 
-# The guard's input closes when we die, however that happens.
+# Kills a service's process group when its own input closes. That happens when
+# this process dies, for any reason.
 _GUARD = ('sh', '-c', 'read -r _; kill -s KILL -- "-$1"', 'guard')
 
 
@@ -131,8 +132,8 @@ class Service:
         self._stopping = False
 
     def _status(self) -> int | None:
-        # Left unreaped until kill(), the process keeps its id, and so its
-        # group's, from passing to a stranger.
+        # Do not reap the process here. Until kill() does, no other process
+        # can be given its id or its group's id.
         if (pid := self.pid) is None:
             return None
         end = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)

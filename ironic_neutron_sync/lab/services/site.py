@@ -45,8 +45,8 @@ class Site:
     def url(self, name: str) -> str:
         """The address reserved for a name, the same for the lab's life."""
         if name not in self._urls:
-            # A socket that is bound but not listening keeps the port from
-            # other labs, yet lets in a server that sets SO_REUSEADDR.
+            # Reserve the port by binding it without listening. Other labs then
+            # cannot get it, but a server that sets SO_REUSEADDR can.
             holder = self._stack.enter_context(socket.socket())
             holder.bind((HOST, 0))
             holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

@@ -1,8 +1,9 @@
-"""An SQLAlchemy plugin that lets SQLite stand many concurrent deploys.
+"""An SQLAlchemy plugin that lets SQLite cope with many concurrent deploys.
 
 It is copied into the lab's directory, so it imports nothing of ours.
 """
 
+import sqlite3
 from typing import Any
 
 import sqlalchemy
@@ -13,7 +14,8 @@ class Plugin(sqlalchemy.engine.CreateEnginePlugin):
         self, url: sqlalchemy.engine.URL, kwargs: dict[str, Any]
     ) -> None:
         super().__init__(url, kwargs)
-        # oslo.db connects anew, and so parses the schema, per transaction.
+        # Keep connections. oslo.db opens one for each transaction, and each
+        # new one parses the schema.
         kwargs.update(
             poolclass=sqlalchemy.pool.QueuePool, pool_size=16, max_overflow=-1
         )
@@ -29,10 +31,14 @@ class Plugin(sqlalchemy.engine.CreateEnginePlugin):
 
 
 def _begin_at_first_write(
-    connection: object, cursor: Any, statement: str, values: Any, *_: object
-) -> tuple[str, Any]:
-    # A transaction that has read cannot wait for the write lock: SQLite fails
-    # it at once, whatever the busy timeout.
+    connection: object,
+    cursor: sqlite3.Cursor,
+    statement: str,
+    values: object,
+    *_: object,
+) -> tuple[str, object]:
+    # Put BEGIN off until the first write. SQLite does not let a transaction
+    # that has read wait for the write lock, whatever the busy timeout.
     if statement != 'BEGIN':
         return statement, values
     cursor.connection.isolation_level = 'IMMEDIATE'

@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 from networking_generic_switch.devices.netmiko_devices import fake
-from neutron_lib import context as neutron_context
+import neutron_lib.context
 from neutron_lib.plugins import directory
 
 from ironic_neutron_sync.lab import journal
@@ -70,7 +70,7 @@ class Device(fake.Fake):
 def _network_name(vlan: int) -> str:
     """Kept for good, as no lab deletes a network and uses its VLAN again."""
     (network,) = directory.get_plugin().get_networks(
-        neutron_context.get_admin_context(),
+        neutron_lib.context.get_admin_context(),
         {'provider:segmentation_id': [vlan]},
     )
     return str(network['name'])
