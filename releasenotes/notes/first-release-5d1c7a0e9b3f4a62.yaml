@@ -14,6 +14,6 @@ features:
     the conductors. It needs Ironic 35 or later.
   - |
     The ``ironic-neutron-sync`` command has ``check``, ``status``, ``wait``,
-    ``audit``, ``adopt``, ``demo`` and ``bench``.
+    ``audit``, ``adopt`` and ``demo``.
   - |
     ``ironic_neutron_sync.Waiter`` waits for ports from any Python program.

@@ -8,7 +8,7 @@ features:
   - |
     The source has Prometheus rules and a Grafana dashboard in ``etc/``.
   - |
-    ``ironic-neutron-sync bench --only production`` times whole deploys and
+    ``./run bench --only production`` times whole deploys and
     cleanings with Ironic's default IPMI pacing, beside stock Ironic and the
     same operation with no network to wire.
 fixes:

@@ -1,15 +1,16 @@
 """Measure stock Ironic and this plugin on a real Ironic and Neutron.
 
 Prints a table, and writes bench.json (methods, raw samples, hardware and
-versions) and bench.png. Takes about an hour, and needs an otherwise idle
-machine. Only the production measure keeps Ironic's pauses between IPMI
-commands; the others have an instant BMC. Exits with 1 if a measure could not
-be taken; a missed target only shows in the table.
+versions) and bench.png, a plot of the production measure. Only that measure
+keeps Ironic's pauses between IPMI commands; the others have an instant BMC.
+Needs an otherwise idle machine. Exits with 1 if a measure could not be taken;
+a missed target only shows in the table.
 """
 
 import argparse
 from collections.abc import Iterable, Sequence
 import json
+import logging
 import pathlib
 import sys
 import tempfile
@@ -35,13 +36,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ValueError as error:
         print(error, file=sys.stderr)
         return 2
+    # Hide the SDK's warnings about retries: some measures cause 503s.
+    logging.getLogger('keystoneauth').setLevel(logging.ERROR)
     sizes = runs.QUICK if arguments.quick else runs.FULL
     try:
         with lab_command.progress() as show:
             results = suite.execute(names, sizes, data, show)
             show(f'Wrote {data}')
-            taken = {k: r.samples for k, r in results.items() if r.samples}
-            if plot.draw(taken, picture):
+            production = results.get('production')
+            if production and production.samples:
+                plot.draw(production.samples, picture)
                 show(f'Wrote {picture}')
     except KeyboardInterrupt:
         return 130

@@ -8,14 +8,19 @@ from collections.abc import Sequence
 import dataclasses
 import time
 
+import requests
+
 from ironic_neutron_sync.lab import judge
 from ironic_neutron_sync.lab.hardware.nodes import call
+from ironic_neutron_sync.lab.services import site
 from tests import lab as labs
 from tests.bench import figures
 from tests.bench import runs
 
 STOCK, OURS = 'neutron', 'neutron-sync'
 TIMEOUT = 300
+#: Seconds between stock's looks at a port.
+STOCK_PERIOD = 10.0
 
 # Neutron holds events back for 2 s after sending one, and Ironic goes on for
 # 1 s after a power change.
@@ -121,6 +126,19 @@ def request(node: labs.Node, operation: Operation = DEPLOY) -> float:
     sent = time.time()
     node.provision(operation.verb)
     return sent
+
+
+def ask_once(
+    lab: labs.Lab, node: labs.Node, kind: str, target: str
+) -> requests.Response:
+    """Ask for a state once. The SDK would hide a 503 by asking again."""
+    with site.http_session() as session:
+        return session.put(
+            f'{lab.ironic_url}/v1/nodes/{node}/states/{kind}',
+            json={'target': target},
+            headers={'X-OpenStack-Ironic-API-Version': 'latest'},
+            timeout=TIMEOUT,
+        )
 
 
 def alone(lab: labs.Lab, node: labs.Node) -> figures.Samples:

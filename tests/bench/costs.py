@@ -20,8 +20,7 @@ Each figure is a median.
 import statistics
 import time
 
-from ironic_neutron_sync.neutron import client
-from ironic_neutron_sync.neutron import reader
+import ironic_neutron_sync
 from tests import lab as labs
 from tests.bench import boots
 from tests.bench import crowd
@@ -32,6 +31,8 @@ from tests.bench import runs
 TITLE = 'Unit costs'
 
 _READS = 15
+#: The most ports that the waiter reads in one request.
+_BATCH = 150
 
 
 def measure(run: runs.Run) -> figures.Samples:
@@ -53,7 +54,7 @@ def measure(run: runs.Run) -> figures.Samples:
         off = [_statements(lab, node, parks=False) for node in passing]
         theirs = [_statements(lab, node, parks=False) for node in stock]
         events = [_event_to_read(lab, node) for node in parking]
-        ports = crowd.create_ports(run, lab, reader.BATCH_SIZE)
+        ports = crowd.create_ports(run, lab, _BATCH)
         run.note('Timing reads')
         return {
             'batch': len(ports),
@@ -85,13 +86,22 @@ def _event_to_read(lab: labs.Lab, node: labs.Node) -> float:
 
 
 def _reads(lab: labs.Lab, ports: list[str]) -> list[float]:
-    with lab.connect() as connection:
-        neutron = client.Client(connection, 60)
-        reader.read(neutron, ports)
+    """Neutron's time for the first read of each of several new waits."""
+    with (
+        lab.connect() as connection,
+        ironic_neutron_sync.Waiter(
+            connection, poll_interval=crowd.FOREVER
+        ) as waiter,
+    ):
+        crowd.watch(waiter, ports)
         start = time.time()
         for _ in range(_READS):
-            reader.read(neutron, ports)
-    return [r['seconds'] for r in lab.journal.records('request', since=start)]
+            crowd.watch(waiter, ports)
+    return [
+        request['seconds']
+        for request in lab.journal.records('request', since=start)
+        if set(crowd.ports_read(request)) == set(ports)
+    ]
 
 
 def rows(samples: figures.Samples) -> list[figures.Row]:

@@ -13,11 +13,12 @@ import secrets
 import threading
 import time
 from typing import Any
+import urllib.parse
 
 import openstack.connection
 
-from ironic_neutron_sync.model import rules
-from ironic_neutron_sync.waiter import thread as waiters
+import ironic_neutron_sync
+from ironic_neutron_sync.lab import journal
 from tests import lab as labs
 from tests.bench import runs
 
@@ -29,7 +30,7 @@ _BULK = 100
 @dataclasses.dataclass(frozen=True)
 class Crowd:
     lab: labs.Lab
-    waiter: waiters.Waiter
+    waiter: ironic_neutron_sync.Waiter
     ports: list[str]
     #: When each of the waiter's requests was answered, and how long it took.
     reads: list[tuple[float, float]]
@@ -39,10 +40,13 @@ class Crowd:
 def gather(run: runs.Run) -> Iterator[Crowd]:
     with run.lab() as lab:
         ports = create_ports(run, lab, run.sizes.ports)
-        with lab.connect() as connection, waiters.Waiter(connection) as waiter:
+        with (
+            lab.connect() as connection,
+            ironic_neutron_sync.Waiter(connection) as waiter,
+        ):
             reads = _time_requests(connection)
             run.note('Starting the waits')
-            watch_all(waiter, ports, 1)
+            _watch_each(waiter, ports)
             yield Crowd(lab, waiter, ports, reads)
 
 
@@ -68,23 +72,32 @@ def _mac() -> str:
     return f'06:{secrets.token_bytes(5).hex(":")}'
 
 
-def watch_all(waiter: waiters.Waiter, ports: Sequence[str], size: int) -> None:
-    """Start waits of ``size`` ports, and return when all have been read."""
-    for start in range(0, len(ports) - size, size):
-        waiter.watch(ports[start : start + size], FOREVER)
+def _watch_each(
+    waiter: ironic_neutron_sync.Waiter, ports: Sequence[str]
+) -> None:
+    """Start a wait for each port, and return when all have been read."""
+    for port in ports[:-1]:
+        waiter.watch([port], FOREVER)
     # New waits are read in the order in which they came.
-    watch(waiter, ports[-size:])
+    watch(waiter, ports[-1:])
 
 
 def watch(
-    waiter: waiters.Waiter, ports: Sequence[str], timeout: float = FOREVER
-) -> futures.Future[rules.Report]:
+    waiter: ironic_neutron_sync.Waiter,
+    ports: Sequence[str],
+    timeout: float = FOREVER,
+) -> futures.Future[ironic_neutron_sync.Report]:
     """Start a wait on pending ports, and return after its first read."""
     read = threading.Event()
     wait = waiter.watch(ports, timeout, on_progress=lambda _: read.set())
     if not read.wait(300):
         raise labs.LabError('The waiter did not read its ports in 300 s.')
     return wait
+
+
+def ports_read(request: journal.Record) -> list[str]:
+    """The ids of the ports that a request in the journal asked for."""
+    return urllib.parse.parse_qs(request['query']).get('id', [])
 
 
 def _time_requests(

@@ -13,10 +13,10 @@ import statistics
 import time
 from typing import Any
 
+import ironic_neutron_sync
 from ironic_neutron_sync.lab import journal
-from ironic_neutron_sync.model import errors
 from tests import lab as labs
-from tests.bench import crowd as crowds
+from tests.bench import crowd
 from tests.bench import figures
 from tests.bench import runs
 
@@ -33,9 +33,9 @@ _LINK = {'switch_id': '02:00:00:00:00:01', 'port_id': 'Ethernet1/1'}
 
 
 def measure(run: runs.Run) -> figures.Samples:
-    crowd = run.shared(crowds.gather)
+    waits = run.shared(crowd.gather)
     count = run.sizes.samples
-    ports = crowds.create_ports(run, crowd.lab, count * len(_KINDS))
+    ports = crowd.create_ports(run, waits.lab, count * len(_KINDS))
     noticed: dict[str, list[float]] = {kind: [] for kind in _KINDS}
     for kind, found in noticed.items():
         for index in range(count):
@@ -45,25 +45,25 @@ def measure(run: runs.Run) -> figures.Samples:
             pause = index / count
             if kind != 'binding_failed':
                 pause += _HOLD_BACK
-            found.append(_notice(crowd, ports.pop(), kind, pause))
-    return {'ports': len(crowd.ports), 'noticed': noticed}
+            found.append(_notice(waits, ports.pop(), kind, pause))
+    return {'ports': len(waits.ports), 'noticed': noticed}
 
 
-def _notice(crowd: crowds.Crowd, port: str, kind: str, pause: float) -> float:
+def _notice(waits: crowd.Crowd, port: str, kind: str, pause: float) -> float:
     ended: futures.Future[float] = futures.Future()
-    wait = crowds.watch(crowd.waiter, [port], timeout=120)
+    wait = crowd.watch(waits.waiter, [port], timeout=120)
     wait.add_done_callback(lambda _: ended.set_result(time.time()))
-    news = journal.Journal(crowd.lab.site.root)
+    news = journal.Journal(waits.lab.site.root)
     news.read_new()
     time.sleep(pause)
-    _break(crowd.lab, port, kind)
+    _break(waits.lab, port, kind)
     while not futures.wait([ended], timeout=0.005).done:
         events = [r for r in news.read_new() if r.kind == 'event']
-        crowd.waiter.poke(str(event.port) for event in events)
-    if not isinstance(wait.exception(), errors.PortFailed):
+        waits.waiter.poke(str(event.port) for event in events)
+    if not isinstance(wait.exception(), ironic_neutron_sync.PortFailed):
         raise labs.LabError(f'The waiter missed a {kind} of port {port}.')
-    failed = crowd.lab.wait_until(
-        lambda: crowd.lab.journal.records('port', port=port, **_KINDS[kind]),
+    failed = waits.lab.wait_until(
+        lambda: waits.lab.journal.records('port', port=port, **_KINDS[kind]),
         f'the record of the {kind}',
     )
     return ended.result() - failed[0].time

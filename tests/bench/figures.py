@@ -25,12 +25,6 @@ def median(samples: Iterable[Samples], key: str) -> float:
     return float(statistics.median(sample[key] for sample in samples))
 
 
-def percentile(values: Iterable[float], percent: int) -> float:
-    """By nearest rank, so it is always a value that was seen."""
-    ordered = sorted(values)
-    return ordered[math.ceil(len(ordered) * percent / 100) - 1]
-
-
 def peak(moments: Iterable[float]) -> int:
     """The most that fall in any one second."""
     ordered = sorted(moments)

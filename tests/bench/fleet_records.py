@@ -122,13 +122,7 @@ def port(index: int) -> Json:
 
 
 def history(index: int) -> list[Json]:
-    entries: list[summary.Summary | summary.PowerOn] = []
-    for phase in HOLDS:
-        attempt = f'{index}-{phase}'
-        entries.append(
-            summary.PowerOn(attempt=attempt, phase=phase, seconds=9)
-        )
-        entries.append(_summary(index, phase, attempt))
+    entries = [_summary(index, phase, f'{index}-{phase}') for phase in HOLDS]
     return [
         {
             'uuid': _id(_OTHER, count),

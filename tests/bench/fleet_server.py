@@ -15,7 +15,7 @@ import wsgiref.util
 from cheroot import wsgi
 
 from ironic_neutron_sync.lab.services import site
-from tests.bench import fleet_records as records
+from tests.bench import fleet_records
 
 _Query = Mapping[str, Sequence[str]]
 
@@ -37,7 +37,7 @@ def _application(environ: Any, start_response: Any) -> list[bytes]:
     return [data]
 
 
-def _versions(url: str, service: str) -> records.Json:
+def _versions(url: str, service: str) -> fleet_records.Json:
     name = 'v2.0' if service == 'neutron' else 'v1'
     link = {'rel': 'self', 'href': f'{url}/{name}/'}
     version = {'id': name, 'status': 'CURRENT', 'links': [link]}
@@ -46,34 +46,40 @@ def _versions(url: str, service: str) -> records.Json:
     return {'versions': [version]}
 
 
-def _ironic(size: int, path: Sequence[str], query: _Query) -> records.Json:
+def _ironic(
+    size: int, path: Sequence[str], query: _Query
+) -> fleet_records.Json:
     kind = path[-1]
     if kind == 'history':
-        return {kind: records.history(records.number(path[1]))}
+        return {kind: fleet_records.history(fleet_records.number(path[1]))}
     if kind not in ('nodes', 'ports'):
         return {kind: []}
-    numbers, make = range(size), records.node
+    numbers, make = range(size), fleet_records.node
     if kind == 'ports':
-        numbers, make = range(size * records.NICS), records.nic
+        numbers, make = range(size * fleet_records.NICS), fleet_records.nic
     if 'node' in query:
-        numbers = records.nics_of(records.number(query['node'][0]))
+        numbers = fleet_records.nics_of(fleet_records.number(query['node'][0]))
     page, more = _page(numbers, make, query)
     return {kind: page, 'next': 'more' if more else None}
 
 
-def _neutron(size: int, query: _Query) -> records.Json:
+def _neutron(size: int, query: _Query) -> fleet_records.Json:
     if 'id' in query:
-        numbers = map(records.number, query['id'])
-        return {'ports': list(map(records.port, numbers))}
-    page, more = _page(range(size * records.PORTS), records.port, query)
+        numbers = map(fleet_records.number, query['id'])
+        return {'ports': list(map(fleet_records.port, numbers))}
+    page, more = _page(
+        range(size * fleet_records.PORTS), fleet_records.port, query
+    )
     return {'ports': page, 'ports_links': [{'rel': 'next'}] * more}
 
 
 def _page(
-    numbers: range, make: Callable[[int], records.Json], query: _Query
-) -> tuple[list[records.Json], bool]:
+    numbers: range, make: Callable[[int], fleet_records.Json], query: _Query
+) -> tuple[list[fleet_records.Json], bool]:
     if 'marker' in query:
-        numbers = range(records.number(query['marker'][0]) + 1, numbers.stop)
+        numbers = range(
+            fleet_records.number(query['marker'][0]) + 1, numbers.stop
+        )
     limit = int(query['limit'][0])
     page = list(map(make, numbers[:limit]))
     if 'fields' in query:

@@ -14,13 +14,11 @@ one port of a node at a time.
 
 import statistics
 import time
-import urllib.parse
 
-from ironic_neutron_sync.neutron import client
-from tests.bench import crowd as crowds
+from tests.bench import boots
+from tests.bench import crowd
 from tests.bench import figures
 from tests.bench import runs
-from tests.bench import stock
 
 TITLE = 'Many ports waiting'
 
@@ -28,44 +26,41 @@ _RUN_IN = 3.0
 
 
 def measure(run: runs.Run) -> figures.Samples:
-    crowd = run.shared(crowds.gather)
+    waits = run.shared(crowd.gather)
     run.note('Watching the waiter')
     time.sleep(_RUN_IN)
     start = time.time()
-    before = len(crowd.reads)
+    before = len(waits.reads)
     time.sleep(run.sizes.window)
     # A slow Neutron can be read more rarely than a short window lasts.
-    crowd.lab.wait_until(lambda: len(crowd.reads) > before + 1, 'two reads')
+    waits.lab.wait_until(lambda: len(waits.reads) > before + 1, 'two reads')
     end = time.time()
     requests = [
         record
-        for record in crowd.lab.journal.records('request', since=start)
-        if client.APP_NAME in record['user_agent'] and record.time < end
+        for record in waits.lab.journal.records('request', since=start)
+        if crowd.ports_read(record) and record.time < end
     ]
     return {
-        'ports': len(crowd.ports),
+        'ports': len(waits.ports),
         'window': end - start,
         'handling': [record['seconds'] for record in requests],
-        'batches': [
-            len(urllib.parse.parse_qs(record['query'])['id'])
-            for record in requests
-        ],
-        'reads': [took for at, took in crowd.reads if start <= at < end],
-        'stock_handling': _stock_gets(run, crowd),
+        'batches': [len(crowd.ports_read(record)) for record in requests],
+        'reads': [took for at, took in waits.reads if start <= at < end],
+        'stock_handling': _stock_gets(run, waits),
     }
 
 
-def _stock_gets(run: runs.Run, crowd: crowds.Crowd) -> list[float]:
+def _stock_gets(run: runs.Run, waits: crowd.Crowd) -> list[float]:
     run.note("Timing stock's GET")
-    usual = crowd.waiter.poll_interval
-    crowd.waiter.poll_interval = crowds.FOREVER
-    with crowd.lab.connect() as connection:
-        for port in crowd.ports[::5]:
+    usual = waits.waiter.poll_interval
+    waits.waiter.poll_interval = crowd.FOREVER
+    with waits.lab.connect() as connection:
+        for port in waits.ports[::5]:
             connection.network.get_port(port)
-    crowd.waiter.poll_interval = usual
+    waits.waiter.poll_interval = usual
     return [
         record['seconds']
-        for record in crowd.lab.journal.records('request', method='GET')
+        for record in waits.lab.journal.records('request', method='GET')
         if record['path'].startswith('/v2.0/ports/')
     ]
 
@@ -73,7 +68,9 @@ def _stock_gets(run: runs.Run, crowd: crowds.Crowd) -> list[float]:
 def rows(samples: figures.Samples) -> list[figures.Row]:
     ports, window = samples['ports'], samples['window']
     theirs = (
-        statistics.median(samples['stock_handling']) * ports / stock.PERIOD
+        statistics.median(samples['stock_handling'])
+        * ports
+        / boots.STOCK_PERIOD
     )
     ours = sum(samples['handling']) / window
     share = sum(samples['reads']) / window
@@ -93,7 +90,7 @@ def rows(samples: figures.Samples) -> list[figures.Row]:
         ),
         figures.Row(
             measure='Time between polls of one port',
-            stock=figures.duration(stock.PERIOD),
+            stock=figures.duration(boots.STOCK_PERIOD),
             ours=figures.duration(window * ports / sum(samples['batches'])),
         ),
     ]

@@ -25,7 +25,6 @@ import threading
 import time
 from typing import Any
 
-from ironic_neutron_sync.lab.services import site
 from tests import lab as labs
 from tests.bench import boots
 from tests.bench import figures
@@ -103,19 +102,8 @@ def _outage(
     return started, powering.result()
 
 
-def _accepted(lab: labs.Lab, node: labs.Node, kind: str, target: str) -> bool:
-    """Ask for a state once. The SDK would hide a 503 by asking again."""
-    with site.http_session() as session:
-        return session.put(
-            f'{lab.ironic_url}/v1/nodes/{node}/states/{kind}',
-            json={'target': target},
-            headers={'X-OpenStack-Ironic-API-Version': 'latest'},
-            timeout=boots.TIMEOUT,
-        ).ok
-
-
 def _clean(lab: labs.Lab, node: labs.Node) -> bool:
-    return _accepted(lab, node, 'provision', boots.CLEANING.verb)
+    return boots.ask_once(lab, node, 'provision', boots.CLEANING.verb).ok
 
 
 def _power(lab: labs.Lab, node: labs.Node) -> figures.Samples:
@@ -131,7 +119,7 @@ def _power(lab: labs.Lab, node: labs.Node) -> figures.Samples:
         return now.power_state == target and not now.reservation
 
     asked = time.monotonic()
-    if _accepted(lab, node, 'power', target):
+    if boots.ask_once(lab, node, 'power', target).ok:
         with contextlib.suppress(labs.LabError):
             lab.wait_until(done, target, timeout=_POWER_TIMEOUT)
             sample['seconds'] = time.monotonic() - asked

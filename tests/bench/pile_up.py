@@ -6,13 +6,15 @@ import contextlib
 import http
 from typing import Any
 
-import openstack.exceptions
-
 from tests import lab as labs
 from tests.bench import boots
 from tests.bench import figures
 from tests.bench import probing
 from tests.bench import runs
+from tests.functional import clusters
+
+# Ironic needs other options changed to run with a pool smaller than this.
+_SMALLEST_USUAL_POOL = 40
 
 
 def measure(run: runs.Run, operation: boots.Operation) -> figures.Samples:
@@ -24,6 +26,8 @@ def measure(run: runs.Run, operation: boots.Operation) -> figures.Samples:
             operation.limit: 2 * (count + workers),
         }
     }
+    if workers < _SMALLEST_USUAL_POOL:
+        options = labs.merged(clusters.FEW_WORKERS, options)
     with run.lab(options) as lab:
         ours = _pile_up(run, lab, operation, boots.OURS, count)
         ours['parked'] = _parked(lab, operation)
@@ -76,14 +80,14 @@ def _start_until_refused(
     operation: boots.Operation,
     nodes: Sequence[labs.Node],
 ) -> int:
-    for index in range(len(nodes)):
+    for index, node in enumerate(nodes):
         run.note(f'Starting node {index + 1} of {len(nodes)}')
-        try:
-            boots.feed(lab, nodes, index, operation)
-        except openstack.exceptions.HttpException as error:
-            if error.status_code != http.HTTPStatus.SERVICE_UNAVAILABLE:
-                raise
+        if index >= boots.IN_FLIGHT:
+            boots.bound(lab, nodes[index - boots.IN_FLIGHT], operation)
+        answer = boots.ask_once(lab, node, 'provision', operation.verb)
+        if answer.status_code == http.HTTPStatus.SERVICE_UNAVAILABLE:
             return index
+        answer.raise_for_status()
     return len(nodes)
 
 

@@ -115,7 +115,7 @@ def _carry_out(run: runs.Run, plan: list[trials.Trial]) -> None:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Case:
+class Case:
     samples: figures.Samples
     kind: trials.Kind
     nics: int
@@ -133,10 +133,14 @@ class _Case:
         return figures.median(chosen, key)
 
 
-def rows(samples: figures.Samples) -> list[figures.Row]:
-    cases = [
-        _Case(samples, kind, nics) for kind in trials.KINDS for nics in _NICS
+def all_cases(samples: figures.Samples) -> list[Case]:
+    return [
+        Case(samples, kind, nics) for kind in trials.KINDS for nics in _NICS
     ]
+
+
+def rows(samples: figures.Samples) -> list[figures.Row]:
+    cases = all_cases(samples)
     return [
         *(row(case) for case in cases for row in (_by_stock, _by_floor)),
         *map(_shares, cases),
@@ -148,7 +152,7 @@ def rows(samples: figures.Samples) -> list[figures.Row]:
     ]
 
 
-def _by_stock(case: _Case) -> figures.Row:
+def _by_stock(case: Case) -> figures.Row:
     theirs, ours = case.median('stock'), case.median('ours')
     return figures.Row(
         measure=f'Production: {case}',
@@ -159,7 +163,7 @@ def _by_stock(case: _Case) -> figures.Row:
     )
 
 
-def _by_floor(case: _Case) -> figures.Row:
+def _by_floor(case: Case) -> figures.Row:
     noop, switch = case.median('noop'), case.samples['switch']
     floor = noop + case.kind.sessions * switch
     over = case.median('ours') / floor
@@ -173,7 +177,7 @@ def _by_floor(case: _Case) -> figures.Row:
     )
 
 
-def _shares(case: _Case) -> figures.Row:
+def _shares(case: Case) -> figures.Row:
     keys = 'switch', 'pauses', 'rest'
     theirs, ours = (
         ' + '.join(f'{case.median(who, key):.1f}' for key in keys) + ' s'
@@ -184,7 +188,7 @@ def _shares(case: _Case) -> figures.Row:
     )
 
 
-def _commands(cases: list[_Case]) -> figures.Row:
+def _commands(cases: list[Case]) -> figures.Row:
     theirs, ours = (
         [case.median(who, 'ipmi_commands') for case in cases]
         for who in ('stock', 'ours')

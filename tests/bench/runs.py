@@ -17,7 +17,6 @@ SWITCH = 2.5
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Sizes:
-    delays: tuple[float, ...] = (1.0, SWITCH, 9.0, 15.0)
     repeats: int = 3
     #: Seconds that a switch takes over a session, in the production profile.
     production_switch: float = 10.0
@@ -26,7 +25,6 @@ class Sizes:
     production_stagger: float = 6.3
     #: For figures that are quick to take and vary more.
     samples: int = 5
-    polled_nodes: int = 100
     parked_nodes: int = 200
     workers: int = 50
     flaky_nodes: int = 200
@@ -44,15 +42,12 @@ class Sizes:
 
 FULL = Sizes()
 QUICK = Sizes(
-    delays=(SWITCH,),
     repeats=1,
     production_switch=SWITCH,
     production_stagger=1.3,
     samples=2,
-    polled_nodes=5,
-    # Ironic does not start with a much smaller pool.
-    workers=40,
-    parked_nodes=42,
+    workers=16,
+    parked_nodes=18,
     flaky_nodes=8,
     flaky_stock=4,
     outage_nodes=8,
@@ -89,7 +84,6 @@ class Run:
         self.sizes = sizes
         #: Says what a measure is doing at present.
         self.note: Callable[[str], object] = lambda detail: None
-        self._memory: dict[object, Any] = {}
         self._setup: tuple[object, Any] = (None, None)
         self._stack = contextlib.ExitStack()
 
@@ -103,13 +97,6 @@ class Run:
         options = settings.merged(_IRONIC, ironic or {})
         wanted = labs.Settings(ironic=options, **fields)
         return labs.Lab(wanted, self.note, [_Probe()])
-
-    def once(self, measure: Callable[['Run'], T]) -> T:
-        """Samples that several measures compare theirs with."""
-        if measure not in self._memory:
-            self._memory[measure] = measure(self)
-        found: T = self._memory[measure]
-        return found
 
     def shared(
         self, setup: Callable[['Run'], contextlib.AbstractContextManager[T]]

@@ -10,7 +10,7 @@ import pathlib
 import time
 from typing import Any, Protocol
 
-from keystoneauth1 import exceptions as ks_exceptions
+import keystoneauth1.exceptions
 import openstack.exceptions
 
 from tests import lab as labs
@@ -29,8 +29,6 @@ from tests.bench import outage
 from tests.bench import outage_cleanings
 from tests.bench import parked
 from tests.bench import parked_cleanings
-from tests.bench import polling
-from tests.bench import power_on
 from tests.bench import production
 from tests.bench import runs
 
@@ -46,10 +44,8 @@ class Measure(Protocol):
 #: Those that share a setup are neighbours.
 MEASURES: dict[str, Measure] = {
     'production': production,
-    'power-on': power_on,
     'generic-switch': generic_switch,
     'events': events,
-    'polling': polling,
     'parked': parked,
     'parked-cleanings': parked_cleanings,
     'flaky-switch': flaky_switch,
@@ -114,7 +110,7 @@ def _take(measure: Measure, run: runs.Run) -> Result:
     except (
         labs.LabError,
         openstack.exceptions.SDKException,
-        ks_exceptions.ClientException,
+        keystoneauth1.exceptions.ClientException,
         OSError,
     ) as error:
         run.close()

@@ -9,33 +9,27 @@ ROOT = pathlib.Path(__file__).parents[2]
 COMMAND = sys.executable, '-m', 'tests.bench', '--quick', '-fjson'
 
 
-def quick_run(directory, *names):
-    only = [f'--only={name}' for name in names]
+def quick_run(directory, name):
     done = subprocess.run(
-        [*COMMAND, '-o', directory, *only],
+        [*COMMAND, '-o', directory, '--only', name],
         cwd=ROOT,
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    # The stages and the file written, with no library's warning among them.
-    assert len(done.stderr.splitlines()) == len(names) + 1, done.stderr
+    # The stage and the file written, with no library's warning among them.
+    assert len(done.stderr.splitlines()) == 2, done.stderr
     assert all(row['Ours'] for row in json.loads(done.stdout))
-    data = json.loads((directory / 'bench.json').read_text())
-    return data['measures']
+    return json.loads((directory / 'bench.json').read_text())['measures'][name]
 
 
-def test_a_quick_run_measures_and_reports(tmp_path):
-    measures = quick_run(tmp_path, 'generic-switch', 'commands')
-    samples = measures['generic-switch']['samples']
-    for (boot,) in samples.values():
-        assert 0 < boot['to_last_bind'] < boot['to_last_active']
-        assert boot['to_last_active'] < boot['to_power_on']
-    assert set(samples) == {'stock', 'ours'}
+def test_the_commands_give_the_right_answers_for_a_whole_fleet(tmp_path):
+    samples = quick_run(tmp_path, 'commands')['samples']
+    assert set(samples) == {'status', 'audit', 'report'}
 
 
 def test_more_cleanings_than_workers_wait_where_stock_is_refused(tmp_path):
-    measure = quick_run(tmp_path, 'parked-cleanings')['parked-cleanings']
+    measure = quick_run(tmp_path, 'parked-cleanings')
     assert [row for row in measure['rows'] if row['met'] is False] == []
     samples = measure['samples']
     assert samples['ours']['resumed'] > samples['pool']

@@ -9,7 +9,7 @@ import pytest
 
 from ironic_neutron_sync.lab import waiting
 from ironic_neutron_sync.plugin import workqueue
-from ironic_neutron_sync.waiter import clock
+from ironic_neutron_sync.waiter import clocks
 from tests import lab as labs
 from tests.bench import __main__
 from tests.bench import figures
@@ -22,13 +22,8 @@ from tests.bench import trials
 from tests.lab import generic_devices
 
 
-def boot(to_power_on=0.0, lag=0.0, ports=4, delay=2.5):
-    return {
-        'ports': ports,
-        'delay': delay,
-        'to_power_on': to_power_on,
-        'lag': lag,
-    }
+def boot(to_power_on=0.0, lag=0.0):
+    return {'to_power_on': to_power_on, 'lag': lag}
 
 
 def deploys(count, failures):
@@ -92,18 +87,11 @@ SAMPLES = {
         # So the floors are 100, 60 and 40 s.
         'noop': operations((70, 40, 30), (70, 40, 30)),
     },
-    'power-on': {
-        'stock': [boot(40), boot(42), boot(99), boot(42, delay=9)],
-        'ours': [boot(1), boot(4.2), boot(30), boot(10, delay=9)],
-        'tuned': [boot(14)],
-    },
     'generic-switch': {'stock': [boot(10)], 'ours': [boot(4)]},
     'events': {
-        'stock': [boot(lag=7.6, ports=1), boot(lag=8)],
-        'ours': [boot(lag=0.15, ports=1), *(boot(lag=0.3) for _ in range(3))],
-        'tenant': [0.15],
+        'stock': [boot(lag=8)],
+        'ours': [boot(lag=0.3) for _ in range(3)],
     },
-    'polling': {'poll_interval': 1, 'stock': [9], 'ours': [1.3] * 99 + [5]},
     'parked': PILE,
     'parked-cleanings': PILE,
     'outage-cleanings': {'nodes': 400, 'stock': SERVED, 'ours': SERVED},
@@ -169,13 +157,6 @@ def saved(directory):
 
 
 @pytest.mark.parametrize(
-    ('count', 'expected'), [(1, 1), (50, 50), (100, 99), (200, 198)]
-)
-def test_p99_is_by_nearest_rank(count, expected):
-    assert figures.percentile(range(count, 0, -1), 99) == expected
-
-
-@pytest.mark.parametrize(
     ('seconds', 'text'),
     [(42.04, '42 s'), (0.9999, '1 s'), (0.1234, '123 ms'), (5e-5, '50 us')],
 )
@@ -237,14 +218,9 @@ def test_a_factor_is_never_rounded_up_to_its_target():
         ('production', ('ours', 4, 'seconds'), 66.1, '(40 s + 2 x 10 s)'),
         ('production', ('ours', 5, 'seconds'), 44.1, '(30 s + 1 x 10 s)'),
         ('production', ('ours', 2, 'ipmi_commands'), 10, 'IPMI'),
-        ('power-on', ('ours', 1, 'to_power_on'), 4.3, '2.5 s switch'),
         ('generic-switch', ('ours', 0, 'to_power_on'), 4.1, 'generic'),
-        ('events', ('ours', 0, 'lag'), 0.151, '1 port'),
-        ('events', ('stock', 0, 'lag'), 7.4, '1 port'),
-        ('events', ('ours', slice(1, 4)), [boot(lag=0.31)], '4 ports'),
+        ('events', ('ours', slice(0, 3)), [boot(lag=0.31)], '4 ports'),
         ('events', ('ours', 1, 'lag'), 1.1, 'slowest'),
-        ('events', ('tenant', 0), 0.151, 'tenant gate'),
-        ('polling', ('ours', 0), 1.31, 'p99'),
         ('parked', ('ours', 'refused'), True, 'waiting'),
         ('parked', ('ours', 'workers'), 1, 'Workers'),
         ('parked', ('ours', 'locks'), 1, 'locks'),
@@ -315,11 +291,11 @@ def test_a_run_gives_a_table_json_and_a_plot(bench, tmp_path, capsys):
     assert bench('-f', 'json') == 0
     table = json.loads(capsys.readouterr().out)
     assert table[0]['Measure'] == 'Production: deploy, 1 NIC'
-    assert next(row for row in table if 'power-on' in row['Measure']) == {
-        'Measure': 'Request to power-on, 4 ports, 2.5 s switch',
-        'Stock': '42 s',
-        'Ours': '4.2 s (10.0x)',
-        'Target': '10x sooner',
+    assert next(row for row in table if 'generic' in row['Measure']) == {
+        'Measure': 'Request to power-on, 4 generic switches',
+        'Stock': '10 s',
+        'Ours': '4 s (2.5x)',
+        'Target': '2.5x sooner',
         'Met': 'yes',
     }
     assert {row['Met'] for row in table} == {'yes', '-'}
@@ -380,7 +356,7 @@ def test_the_probe_counts_running_resumes_but_not_their_timer():
             lambda: len(probe.job_threads()) == count, 'resumes', timeout=10
         )
 
-    queue = workqueue.ThreadedQueue(clock.Clock(), 50)
+    queue = workqueue.ThreadedQueue(clocks.Clock(), 50)
     finish = threading.Event()
     queue.add('later', finish.wait, after=3600)
     try:
