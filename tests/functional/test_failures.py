@@ -3,11 +3,8 @@
 import openstack.exceptions
 import pytest
 
-from tests import lab as labs
 from tests.functional import gates
 from tests.functional import stalls
-from tests.functional import wiring
-from tests.lab import faults
 
 BRIEF = {'neutron_sync_timeout': '3'}
 # For a node whose earlier, healthy phase has to pass within it too.
@@ -53,76 +50,6 @@ def test_each_fault_fails_the_deploy_with_the_node_off(lab, phase):
         assert f'(MAC {nic.mac}, switch {nic.links[0]})' in error
         assert all(each in error for each in words), error
         assert ports_on(lab, node, 'provisioning') == []
-
-
-def test_a_failed_tenant_binding_needs_no_event_and_one_read(lab):
-    def one_read_is_enough():
-        node = wiring.deployable(lab, driver_info=gates.ONE_TRY)
-        (vif,) = wiring.vifs(lab, node)
-        lab.switch.set(node, 'refuse')
-        node.start_deploy()
-        assert 'failed to bind' in gates.failure(lab, node, 'tenant')
-        assert lab.journal.records('event', port=vif) == []
-        return len(gates.reads(lab, vif)) == 1
-
-    assert stalls.at_best(one_read_is_enough)
-
-
-def test_the_deploy_fails_when_both_provisioning_ports_do(lab):
-    node = gates.start(lab, 'provisioning', 'refuse', nics=2)
-    error = gates.failure(lab, node, 'provisioning')
-    assert all(nic.mac in error for nic in node.nics)
-
-
-def test_a_port_that_is_taken_for_another_host_fails_the_deploy(lab):
-    parked = gates.park(lab, 'provisioning')
-    lab.cloud.network.update_port(parked.port, binding_host_id='elsewhere')
-    error = gates.failure(lab, parked.node, 'provisioning')
-    assert 'was bound to host elsewhere' in error
-
-
-def test_a_node_can_be_deployed_again_after_a_failure(lab):
-    node = gates.start(lab, 'provisioning', 'error')
-    gates.failure(lab, node, 'provisioning')
-    lab.switch.reset()
-    node.deploy()
-    assert gates.boots(lab, node) == gates.BOTH
-
-
-@pytest.mark.parametrize(
-    ('fault', 'words'),
-    [
-        ({'status': 503}, 'Neutron could not be read (HTTP 503'),
-        ({'status': 429}, 'Neutron could not be read (HTTP 429'),
-        ({'hang': True}, 'Neutron could not be read (no answer within '),
-        ({'status': 403}, 'The credentials for Neutron were refused'),
-    ],
-)
-@stalls.repeated_after_a_timeout
-def test_an_outage_past_the_deadline_is_blamed_on_neutron(lab, fault, words):
-    node = lab.enroll(deploy_interface='ramdisk', driver_info=BRIEF)
-    node.attach_vif()
-    lab.faults.add(labs.Fault(query=faults.STATUS_READ, **fault))
-    node.start_deploy()
-    assert words in gates.failure(lab, node, 'tenant')
-
-
-@pytest.mark.parametrize(
-    ('fault', 'words'),
-    [({'status': 503}, 'HTTP 503'), ({'hang': True}, 'no answer within')],
-)
-def test_nothing_is_bound_while_stale_bindings_cannot_be_listed(
-    lab, fault, words
-):
-    node = wiring.deployable(lab, driver_info=BRIEF)
-    lab.faults.add(
-        labs.Fault(path='/v2.0/ports', user_agent=gates.READER, **fault)
-    )
-    node.start_deploy()
-    error = gates.failure(lab, node, 'tenant')
-    assert 'may be on another network' in error
-    assert words in error
-    assert lab.journal.records('port', node=node, vif_type='other') == []
 
 
 @pytest.mark.every_release

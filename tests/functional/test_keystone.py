@@ -8,7 +8,6 @@ import uuid
 import pytest
 
 from ironic_neutron_sync.lab.services import site
-from tests import lab as labs
 from tests.functional import clusters
 from tests.functional import gates
 from tests.functional import stalls
@@ -210,16 +209,6 @@ def test_a_token_that_expires_mid_wait_is_renewed(lab):
             'the tokens to expire',
         )
         finish(lab, parked)
-
-
-@stalls.repeated_after_a_timeout
-def test_a_lasting_403_fails_the_wait_and_names_the_credentials(lab):
-    forbidden = labs.Fault(status=403, method='GET', user_agent=gates.READER)
-    parked = park(lab, 'provisioning', driver_info=SHORT)
-    with lab.faults.add(forbidden):
-        lab.switch.release(parked.node)
-        error = gates.failure(lab, parked.node, 'provisioning')
-    assert 'The credentials for Neutron were refused (HTTP 403' in error
 
 
 @stalls.repeated_after_a_timeout

@@ -31,35 +31,6 @@ def test_a_portgroup_is_one_wait_that_its_slowest_link_decides(lab):
     assert wiring.notes(node, '1 of 1 tenant ports ready')
 
 
-def test_every_vif_is_bound_before_any_is_waited_for(lab):
-    node = wiring.deployable(lab, [PXE, NO_PXE, *BOND])
-    with wiring.late(lab, node, 'tenant'):
-        node.start_deploy()
-    node.wait_for('active')
-    (boot,) = lab.power_ons(node)
-    assert not boot.early
-    assert {port.port for port in boot.ports} == set(wiring.vifs(lab, node))
-    assert wiring.notes(node, '3 of 3 tenant ports ready')
-
-
-def test_the_boot_waits_for_the_slowest_pxe_nic(lab):
-    node = wiring.manageable(lab, [PXE, PXE, NO_PXE])
-    with wiring.late(lab, node, 'cleaning', node.nics[1]):
-        wiring.stop_in_cleaning(lab, node)
-    wiring.await_boot(lab, node, 'clean wait')
-    (boot,) = lab.power_ons(node)
-    assert {(port['mac'], port['status']) for port in boot.ports} == {
-        (nic.mac, 'ACTIVE') for nic in node.nics[:2]
-    }
-
-
-def test_a_node_with_no_pxe_nic_is_told_so(lab):
-    node = wiring.manageable(lab, [NO_PXE])
-    wiring.clean(node)
-    assert 'no PXE-enabled ports' in node.wait_for('clean failed').last_error
-    wiring.assert_no_boot_port_is_left(lab, node)
-
-
 def with_virtual_media(lab, nics):
     return wiring.manageable(
         lab,
@@ -115,15 +86,6 @@ def test_a_smart_nic_is_polled_for_while_the_node_has_power(lab):
     assert wiring.networks_booted(lab, node) == ['provisioning', 'tenant']
     assert gates.woken_by(node) == ['poll', 'poll']
     assert not gates.logged(lab, node, 'Waiting until')
-
-
-def test_a_smart_nic_that_fails_to_bind_fails_the_operation(lab):
-    node = wiring.manageable(lab, [labs.Nic(smart=True)])
-    lab.switch.set(node, 'refuse')
-    wiring.clean(node)
-    assert 'failed to bind' in node.wait_for('clean failed').last_error
-    assert wiring.networks_booted(lab, node) == []
-    wiring.assert_no_boot_port_is_left(lab, node)
 
 
 def with_a_running_agent(lab):

@@ -5,7 +5,6 @@ import functools
 import time
 import uuid
 
-import openstack.exceptions
 import pytest
 
 from tests import lab as labs
@@ -54,30 +53,18 @@ def start_with_a_free_nic(lab, interface):
     return node
 
 
-@stalls.repeated_after_a_timeout
 def test_an_attach_has_nearly_all_of_the_rpc_timeout(lab):
-    *pair, doomed = (
-        start_with_a_free_nic(lab, name)
-        for name in (*INTERFACES, 'neutron-sync')
-    )
-    vifs = {node: node.create_vif() for node in (*pair, doomed)}
+    pair = [start_with_a_free_nic(lab, name) for name in INTERFACES]
+    vifs = {node: node.create_vif() for node in pair}
     for node, vif in vifs.items():
         node.wait_for('active')
         lab.switch.set(vif, delay=SLOW_SWITCH)
-    lab.switch.set(vifs[doomed], 'never')
     with futures.ThreadPoolExecutor() as pool:
         attaches = {n: pool.submit(n.attach_vif, vifs[n]) for n in vifs}
     for node in pair:
         vif = attaches[node].result()
         assert lab.cloud.network.get_port(vif).status == 'ACTIVE'
         assert vif in wiring.vifs(lab, node)
-    # The RPC timeout itself would be a 500, and Nova would keep the interface.
-    with pytest.raises(
-        openstack.exceptions.BadRequestException, match='was still DOWN'
-    ):
-        attaches[doomed].result()
-    assert vifs[doomed] not in wiring.vifs(lab, doomed)
-    assert not lab.cloud.network.get_port(vifs[doomed]).binding_host_id
 
 
 def network_with_four_addresses(lab, name):

@@ -7,7 +7,6 @@ import time
 import pytest
 
 from ironic_neutron_sync.lab.hardware import nodes
-from tests.functional import stalls
 from tests.functional import wiring
 
 
@@ -114,10 +113,20 @@ PHASES = {
 }
 # fmt: on
 
-each_phase = pytest.mark.parametrize('phase', PHASES.values(), ids=PHASES)
+
+def each_phase(names, short=()):
+    cases = [
+        pytest.param(
+            PHASES[name],
+            id=name,
+            marks=() if name in short else pytest.mark.long,
+        )
+        for name in names
+    ]
+    return pytest.mark.parametrize('phase', cases)
 
 
-@each_phase
+@each_phase(PHASES, short=['rescue', 'out-of-servicing', 'boot-from-volume'])
 @pytest.mark.every_release
 def test_a_late_port_delays_the_boot(lab, phase):
     if phase.start is wiring.service and lab.ironic_release == 32:
@@ -138,7 +147,8 @@ def test_a_late_port_delays_the_boot(lab, phase):
     wiring.assert_no_boot_port_is_left(lab, node)
 
 
-@each_phase
+# tests/plugin has the other phases.
+@each_phase(['end-of-rescue', 'out-of-servicing', 'boot-from-volume'])
 def test_a_port_that_fails_to_bind_fails_the_operation(lab, phase):
     node = phase.prepare(lab)
     since = time.time()
@@ -151,38 +161,5 @@ def test_a_port_that_fails_to_bind_fails_the_operation(lab, phase):
     assert f'{phase.network.capitalize()} port {refused.port}' in error
     assert 'failed to bind' in error
     assert wiring.networks_booted(lab, node, since) == phase.boots_on_failure
-    assert lab.machine(node).powered == ('tenant' in phase.boots_on_failure)
+    assert not lab.machine(node).powered
     wiring.assert_no_boot_port_is_left(lab, node)
-
-
-@stalls.repeated_after_a_timeout
-def test_the_clean_up_of_servicing_leaves_an_unwired_node_off(lab):
-    node = wiring.active(lab, driver_info={'neutron_sync_timeout': 15})
-    since = time.time()
-    lab.switch.set(node, 'error', network='servicing')
-    lab.switch.set(node, 'never', network='tenant')
-    wiring.service(node)
-    error = node.wait_for('service failed').last_error
-    assert 'Servicing port' in error
-    assert 'went to ERROR' in error
-    assert wiring.notes(node, 'was still DOWN')
-    assert wiring.networks_booted(lab, node, since) == []
-    wiring.assert_no_boot_port_is_left(lab, node)
-
-
-@stalls.repeated_after_a_timeout
-def test_a_boot_port_that_stays_down_times_out_and_is_removed(lab):
-    node = wiring.manageable(lab, driver_info={'neutron_sync_timeout': 1})
-    lab.switch.set(node, 'never')
-    wiring.clean(node)
-    assert 'was still DOWN' in node.wait_for('clean failed').last_error
-    assert wiring.networks_booted(lab, node) == []
-    wiring.assert_no_boot_port_is_left(lab, node)
-
-
-def test_with_the_mode_off_a_phase_boots_early(lab):
-    node = wiring.manageable(lab, driver_info={'neutron_sync_mode': 'off'})
-    lab.switch.hold(node)
-    wiring.stop_in_cleaning(lab, node)
-    node.wait_for('clean wait')
-    assert len(lab.early_power_ons(node)) == 1

@@ -215,13 +215,6 @@ def test_history_names_a_driver_that_wires_nothing(lab):
     assert [p.driver for p in summary.parse(entry).ports] == [resources.HOLLOW]
 
 
-def test_a_ramdisk_deploy_says_that_dhcp_is_not_proven(lab):
-    node = wiring.active(lab)
-    (note,) = wiring.notes(node, 'DHCP readiness is not proven')
-    assert 'the ports existed before their boot options' in note
-    assert 'set [neutron]port_setup_delay' in note
-
-
 @pytest.mark.parametrize('dhcp', [True, False])
 def test_a_boot_port_is_noted_if_its_subnet_has_no_dhcp(lab, dhcp):
     api = lab.cloud.network

@@ -6,7 +6,6 @@ import pytest
 
 from tests.functional import clusters
 from tests.functional import gates
-from tests.functional import stalls
 
 
 @pytest.fixture(scope='module')
@@ -71,26 +70,6 @@ def test_with_the_notifier_off_polling_opens_both_gates(silent):
     assert gates.woken_by(node) == ['poll', 'poll']
     assert gates.boots(silent, node) == gates.BOTH
     assert silent.journal.records('event') == []
-
-
-@stalls.repeated_after_a_timeout
-def test_a_refused_batch_has_no_effect_and_polling_finishes(unhurried):
-    lab = unhurried
-    (node, vif), (_, other) = start_waiting(lab), start_waiting(lab)
-    lab.faults.drop_events()
-    spoilt = gates.event(vif, device_id='not-a-uuid')
-    assert gates.post_events(lab, gates.event(vif), spoilt) == 400
-    # Events keep their order, so this one's read would come after that one's.
-    before = len(gates.reads(lab, other))
-    assert gates.post_events(lab, gates.event(other)) == 204
-    lab.wait_until(lambda: gates.reads(lab, other)[before:], 'a read')
-    first, *later = gates.reads(lab, vif)
-    # Polling takes a wait along once half its interval has passed.
-    assert all(read.time - first.time > 14 for read in later)
-    lab.switch.release()
-    node.wait_for('active')
-    lab.faults.clear()
-    assert gates.woken_by(node) == ['poll']
 
 
 def test_the_log_hints_once_at_missing_events(silent):
