@@ -6,7 +6,6 @@ import pytest
 
 from tests.functional import clusters
 from tests.functional import gates
-from tests.functional import stalls
 from tests.lab import cluster
 
 
@@ -29,18 +28,20 @@ def assert_woken_by_event(node, phase, conductor):
     assert opening['conductor'] == conductor.host
 
 
-@stalls.repeated_after_a_timeout
 def test_an_event_reaches_the_conductor_that_waits_for_it(lab):
     placed = {
         clusters.enroll_on(lab, conductor): conductor
         for conductor in lab.cluster.conductors[:2]
     }
     lab.switch.hold(network='tenant')
-    clusters.park(lab, *((node, 'provisioning') for node in placed))
-    lab.switch.release(network='provisioning')
+    for parked in clusters.park(lab, *((n, 'provisioning') for n in placed)):
+        clusters.await_calm(parked)
+        lab.switch.release(parked.node, network='provisioning')
     for node in placed:
-        port = gates.await_parking(node, 'tenant').port
-        clusters.await_first_read(lab, port)
+        parked = gates.await_parking(node, 'tenant')
+        clusters.await_first_read(lab, parked.port)
+        clusters.await_calm(parked)
+        lab.switch.release(node, network='tenant')
     lab.switch.reset()
     for node, conductor in placed.items():
         clusters.assert_deployed_once(lab, node)

@@ -4,10 +4,7 @@ import openstack.exceptions
 import pytest
 
 from tests.functional import gates
-from tests.functional import stalls
 
-BRIEF = {'neutron_sync_timeout': '3'}
-# For a node whose earlier, healthy phase has to pass within it too.
 SHORT = {'neutron_sync_timeout': '15'}
 
 
@@ -21,8 +18,9 @@ def ports_on(lab, node, network):
 
 @pytest.mark.every_release
 @pytest.mark.parametrize('phase', gates.BOTH)
-@stalls.repeated_after_a_timeout
 def test_each_fault_fails_the_deploy_with_the_node_off(lab, phase):
+    # A ramdisk deploy has no earlier phase that a short timeout could fail.
+    first = {'deploy_interface': 'ramdisk'} if phase == 'tenant' else {}
     expected = {
         gates.start(lab, phase, 'refuse'): (
             'failed to bind after',
@@ -34,7 +32,7 @@ def test_each_fault_fails_the_deploy_with_the_node_off(lab, phase):
             'Tried 4 times',
             'Check the switch',
         ),
-        gates.start(lab, phase, 'never', driver_info=SHORT): (
+        gates.start(lab, phase, 'never', driver_info=SHORT, **first): (
             'was still DOWN after',
             "(vif_type other, driver lab-switch). Check the log of the port's",
         ),
@@ -46,7 +44,7 @@ def test_each_fault_fails_the_deploy_with_the_node_off(lab, phase):
     for node, words in expected.items():
         error = gates.failure(lab, node, phase)
         nic = node.nics[0]
-        assert f'failed: {phase.capitalize()} port ' in error
+        assert f'failed: {phase.capitalize()} port ' in error, error
         assert f'(MAC {nic.mac}, switch {nic.links[0]})' in error
         assert all(each in error for each in words), error
         assert ports_on(lab, node, 'provisioning') == []

@@ -6,7 +6,6 @@ import pytest
 
 from tests import lab as labs
 from tests.functional import gates
-from tests.functional import stalls
 from tests.functional import wiring
 from tests.lab import generic_devices
 
@@ -21,7 +20,8 @@ def lab(make_module_lab):
         switch_delay=1,
         ironic={
             'neutron_sync': {'bind_concurrency': CONCURRENCY},
-            'neutron': {'timeout': NEUTRON_TIMEOUT},
+            # So that only the switch fails a request, and no busy host.
+            'neutron': {'timeout': 600},
         },
     )
 
@@ -84,7 +84,6 @@ def deploy_with_drops(lab, *, skip, times, **fields):
 
 
 @pytest.mark.every_release
-@stalls.repeated_after_a_timeout
 def test_dropped_sessions_cost_a_try_each_and_not_the_deploy(lab):
     cases = {
         deploy_with_drops(lab, skip=skip, times=times): (skip, times)
@@ -101,7 +100,6 @@ def test_dropped_sessions_cost_a_try_each_and_not_the_deploy(lab):
         wiring.assert_no_boot_port_is_left(lab, node)
 
 
-@stalls.repeated_after_a_timeout
 def test_a_dead_switch_gets_the_tries_allowed_and_no_more(lab):
     cases = {
         deploy_with_drops(lab, skip=skip, times=None, driver_info=info): (
@@ -135,45 +133,56 @@ def assert_deployed_on_one_boot_port(lab, node):
     wiring.assert_no_boot_port_is_left(lab, node)
 
 
-def test_a_port_whose_answer_comes_too_late_is_found_and_used(lab):
-    node = wiring.deployable(lab, deploy_interface='direct')
-    with lab.faults.delay_port_posts(4 * NEUTRON_TIMEOUT):
-        node.start_deploy()
-        assert_deployed_on_one_boot_port(lab, node)
-    assert wiring.notes(node, f'no answer within {NEUTRON_TIMEOUT} s')
+class TestWhenARequestTimesOut:
+    @pytest.fixture(scope='class', autouse=True)
+    def short_timeout(self, lab):
+        """It stays, so this class is the last of the module."""
+        lab.ironic_conf.update({'neutron': {'timeout': NEUTRON_TIMEOUT}})
+        lab.ironic.restart()
 
+    def test_a_port_whose_answer_comes_too_late_is_found_and_used(self, lab):
+        node = wiring.deployable(lab, deploy_interface='direct')
+        with lab.faults.delay_port_posts(4 * NEUTRON_TIMEOUT):
+            node.start_deploy()
+            assert_deployed_on_one_boot_port(lab, node)
+        assert wiring.notes(node, f'no answer within {NEUTRON_TIMEOUT} s')
 
-def test_a_port_that_is_made_after_its_request_timed_out_is_not_doubled(lab):
-    node = wiring.deployable(lab, deploy_interface='direct')
-    # The tenant's bind would wait for as long as that request may be running.
-    lab.machine(node).pause_agent()
-    with lab.faults.add(labs.Fault(stall=True, method='POST')):
-        node.start_deploy()
-        node.wait_until(
-            lambda: wiring.reads(lab, f'device_id={node}'),
-            'a search for the port, in vain',
+    def test_a_port_that_is_made_after_the_timeout_is_not_doubled(self, lab):
+        node = wiring.deployable(lab, deploy_interface='direct')
+        # The tenant's bind would wait while that request may be running.
+        lab.machine(node).pause_agent()
+        with lab.faults.add(labs.Fault(stall=True, method='POST')):
+            node.start_deploy()
+            node.wait_until(
+                lambda: wiring.reads(lab, f'device_id={node}'),
+                'a search for the port, in vain',
+            )
+        assert (
+            node.wait_for('wait call-back', step='deploy').last_error is None
         )
-    assert node.wait_for('wait call-back', step='deploy').last_error is None
-    assert wiring.networks_booted(lab, node) == ['provisioning']
-    assert len(wiring.boot_ports(lab, node)) == 1
-    assert node.undeploy().last_error is None
-    wiring.assert_no_boot_port_is_left(lab, node)
+        assert wiring.networks_booted(lab, node) == ['provisioning']
+        assert len(wiring.boot_ports(lab, node)) == 1
+        assert node.undeploy().last_error is None
+        wiring.assert_no_boot_port_is_left(lab, node)
 
-
-def test_a_port_that_is_made_after_the_deploy_gave_up_is_removed(lab):
-    node = wiring.deployable(
-        lab, deploy_interface='direct', driver_info={'neutron_sync_timeout': 1}
-    )
-    with lab.faults.add(labs.Fault(stall=True, method='POST')):
-        node.start_deploy()
-        node.wait_until(
-            lambda: wiring.reads(lab, f'device_id={node}'),
-            'a search for the port, in vain',
+    def test_a_port_that_is_made_after_the_deploy_gave_up_is_removed(
+        self, lab
+    ):
+        node = wiring.deployable(
+            lab,
+            deploy_interface='direct',
+            driver_info={'neutron_sync_timeout': 1},
         )
-    error = node.wait_for('deploy failed').last_error
-    assert f'no answer within {NEUTRON_TIMEOUT} s' in error
-    first, *_, last = lab.journal.records(
-        'port', node=node, network='provisioning'
-    )
-    assert (first['change'], last['change']) == ('create', 'delete')
-    wiring.assert_no_boot_port_is_left(lab, node)
+        with lab.faults.add(labs.Fault(stall=True, method='POST')):
+            node.start_deploy()
+            node.wait_until(
+                lambda: wiring.reads(lab, f'device_id={node}'),
+                'a search for the port, in vain',
+            )
+        error = node.wait_for('deploy failed').last_error
+        assert f'no answer within {NEUTRON_TIMEOUT} s' in error
+        first, *_, last = lab.journal.records(
+            'port', node=node, network='provisioning'
+        )
+        assert (first['change'], last['change']) == ('create', 'delete')
+        wiring.assert_no_boot_port_is_left(lab, node)

@@ -10,14 +10,13 @@ import pytest
 from ironic_neutron_sync.lab.services import site
 from tests.functional import clusters
 from tests.functional import gates
-from tests.functional import stalls
 from tests.functional import wiring
 
 LOG_RPC = {
     'DEFAULT': {'default_log_levels': 'ironic.common.json_rpc.server=DEBUG'},
     'json_rpc': {'debug_log_request_id_only': False},
 }
-# Long enough to park a node and change Keystone's roles on a busy machine.
+# Long enough to park a node on a busy machine.
 SHORT = {'neutron_sync_timeout': 30}
 
 
@@ -47,9 +46,9 @@ def revoke_tokens(lab, user):
     lab.wait_until(lambda: clusters.now() > until, 'the revocation')
 
 
-@stalls.repeated_after_a_timeout
 def test_the_system_scoped_notifier_wakes_a_gate(lab):
     parked = park(lab)
+    clusters.await_calm(parked)
     finish(lab, parked)
     (opening,) = clusters.openings(parked.node, 'tenant')
     assert 'woken by event' in opening['event']
@@ -114,7 +113,6 @@ def owned_by(lab, user, **fields):
 
 
 @pytest.mark.every_release
-@stalls.repeated_after_a_timeout
 def test_a_members_undeploy_removes_the_port_of_a_booting_ramdisk(lab):
     member = lab.keystone.connect_as('member')
     # Stock Ironic 39 fails a member's deploy: it makes the boot port with the
@@ -161,7 +159,6 @@ def test_a_users_token_is_neither_stored_nor_needed(lab):
     finish(lab, parked)
 
 
-@stalls.repeated_after_a_timeout
 def test_a_token_that_is_revoked_mid_wait_is_renewed(lab):
     parked = park(lab)
     since = time.time()
@@ -211,10 +208,21 @@ def test_a_token_that_expires_mid_wait_is_renewed(lab):
         finish(lab, parked)
 
 
-@stalls.repeated_after_a_timeout
+@contextlib.contextmanager
+def conductor_frozen(lab):
+    """So that no deadline is judged while Keystone is half changed."""
+    (conductor,) = lab.cluster.conductors
+    lab.cluster.freeze(conductor)
+    try:
+        yield
+    finally:
+        conductor.service.thaw()
+
+
 def test_a_disabled_user_fails_the_wait_and_names_the_credentials(lab):
     parked = park(lab, 'provisioning', driver_info=SHORT)
-    lab.keystone.set_enabled('ironic', False)
+    with conductor_frozen(lab):
+        lab.keystone.set_enabled('ironic', False)
     try:
         error = gates.failure(lab, parked.node, 'provisioning')
     finally:
@@ -224,14 +232,14 @@ def test_a_disabled_user_fails_the_wait_and_names_the_credentials(lab):
     assert lab.keystone.password not in error
 
 
-@stalls.repeated_after_a_timeout
 def test_hidden_bindings_fail_the_wait_and_name_the_missing_role(lab):
     parked = park(lab, 'provisioning', driver_info=SHORT)
-    lab.keystone.grant('ironic', 'member')
-    for role in ('admin', 'service'):
-        lab.keystone.revoke('ironic', role)
     try:
-        revoke_tokens(lab, 'ironic')
+        with conductor_frozen(lab):
+            lab.keystone.grant('ironic', 'member')
+            for role in ('admin', 'service'):
+                lab.keystone.revoke('ironic', role)
+            revoke_tokens(lab, 'ironic')
         lab.switch.release(parked.node)
         error = gates.failure(lab, parked.node, 'provisioning')
     finally:

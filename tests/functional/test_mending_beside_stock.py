@@ -10,7 +10,6 @@ import pytest
 from tests import lab as labs
 from tests.functional import clusters
 from tests.functional import gates
-from tests.functional import stalls
 from tests.functional import wiring
 
 INTERFACES = ('neutron', 'neutron-sync')
@@ -97,7 +96,6 @@ def start_together(lab, nodes):
             start_and_await_count(lab, node)
 
 
-@stalls.repeated_after_a_timeout
 def test_every_node_deploys_on_a_network_that_is_short_of_addresses(lab):
     networks = {}
     for interface in INTERFACES:

@@ -9,7 +9,6 @@ import pytest
 from tests.functional import clusters
 from tests.functional import gates
 from tests.functional import parkable
-from tests.functional import stalls
 
 # Long enough to park a node and kill its conductor first.
 SHORT = {'neutron_sync_timeout': 30}
@@ -204,14 +203,13 @@ def stop_during_a_wait_in_place(lab, conductor):
 
 
 def test_a_wait_in_place_gives_way_to_a_shutdown(lab, hasty_conductor):
-    def fails_before_it_is_killed():
-        node = stop_during_a_wait_in_place(lab, hasty_conductor)
-        error = node.wait_for('deploy failed').last_error
-        gates.assert_not_booted(lab, node, 'tenant')
-        told = 'The conductor was stopped before the tenant ports' in error
-        return told and gates.failure(lab, node, 'tenant')
-
-    assert stalls.at_best(fails_before_it_is_killed)
+    node = stop_during_a_wait_in_place(lab, hasty_conductor)
+    # On a busy host the conductor may be killed before it has stored this.
+    # The other one then fails the node, with an error of Ironic's.
+    told = 'The conductor was stopped before the tenant ports'
+    assert told in hasty_conductor.service.output()
+    node.wait_for('deploy failed')
+    gates.assert_not_booted(lab, node, 'tenant')
 
 
 def test_more_nodes_can_wait_than_there_are_workers(make_lab):
