@@ -9,6 +9,7 @@ from tests import lab as labs
 
 def _settings(**fields: Any) -> labs.Settings:
     """Unpaced, unless a test says otherwise: a paced deploy takes minutes."""
+    fields.setdefault('thrifty', True)
     fields['ironic'] = labs.merged(labs.UNPACED, fields.get('ironic', {}))
     return labs.Settings(**fields)
 

@@ -60,6 +60,7 @@ def test_a_port_that_holds_a_mac_blocks_an_attach_until_repaired(lab):
     node.attach_vif()
 
 
+@pytest.mark.long
 def test_the_manuals_script_undoes_a_repair(lab, tmp_path):
     before = littered(lab)
     rows = audit(lab, '--fix', '--apply')
@@ -104,6 +105,7 @@ def test_neutron_refuses_a_repair_if_the_port_has_just_changed(
         assert (repair.result, binding(lab, port)) == ('skipped', was)
 
 
+@pytest.mark.long
 def test_a_failed_nodes_stale_port_is_found_and_left_alone(lab):
     node = lab.enroll(2, deploy_interface='ramdisk')
     vifs = node.attach_vifs()
@@ -119,6 +121,7 @@ def test_a_failed_nodes_stale_port_is_found_and_left_alone(lab):
     assert audit(lab, '--fix', '--apply')[vifs[0]]['Result'] == 'fixed'
 
 
+@pytest.mark.long
 def test_a_deleted_nodes_port_is_found_and_left_alone(lab):
     node = lab.enroll(state='enroll')
     port = leftovers.wire(lab, node, 0, 'tenant')
@@ -129,6 +132,7 @@ def test_a_deleted_nodes_port_is_found_and_left_alone(lab):
     assert (row['Result'], binding(lab, port)) == ('left', was)
 
 
+@pytest.mark.long
 def test_an_adopted_nodes_vif_is_to_be_attached_again(lab):
     node = lab.enroll(2, state='manageable')
     vif = node.attach_vif(nic=node.nics[0])

@@ -39,11 +39,6 @@ STATIC_ADDRESS = {
 }
 
 
-@pytest.fixture(scope='module')
-def lab(make_module_lab):
-    return make_module_lab()
-
-
 @pytest.fixture
 def setup_delay(lab):
     lab.ironic_conf.update({'neutron': {'port_setup_delay': SETUP_DELAY}})
@@ -81,6 +76,7 @@ def test_a_stock_interface_in_instance_info_still_waits(lab):
         assert gates.boots(lab, node) == ['tenant']
 
 
+@pytest.mark.long
 def test_a_wait_in_place_finishes_across_a_sighup(lab):
     pair = [
         wiring.deployable(
@@ -117,6 +113,7 @@ def seen_parked(lab, node):
     return moments
 
 
+@pytest.mark.long
 def test_the_port_setup_delay_counts_from_active(lab, setup_delay):
     _, ours = pair = [
         wiring.deployable(

@@ -2,8 +2,12 @@
 
 import re
 
+import pytest
+
 from tests.lab.chaos import __main__ as command
 from tests.lab.chaos import plan
+
+pytestmark = pytest.mark.long
 
 DEPLOYS = 4
 # Its draws fail an early bind on several links, however the nodes interleave.

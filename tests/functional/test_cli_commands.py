@@ -104,6 +104,7 @@ def test_wait_ends_when_the_nodes_port_is_active(lab, cli):
     node.wait_for('active')
 
 
+@pytest.mark.long
 def test_wait_fails_at_once_on_a_port_that_cannot_bind(lab, cli):
     node = lab.enroll(state='enroll')
     vif = node.create_vif(
@@ -212,6 +213,7 @@ def test_adopt_moves_what_it_may_and_only_when_told(lab, cli):
     assert overridden.get().instance_info['network_interface'] == 'neutron'
 
 
+@pytest.mark.long
 @pytest.mark.every_release
 def test_adopt_takes_a_group_a_shard_and_a_class(lab, cli):
     fields = {'conductor_group': '', 'shard': 'East', 'resource_class': 'a.b'}
@@ -227,6 +229,7 @@ def test_adopt_takes_a_group_a_shard_and_a_class(lab, cli):
         )
 
 
+@pytest.mark.long
 def test_adopt_skips_a_busy_node(lab, cli):
     node = lab.enroll()
     node.attach_vif()
@@ -240,6 +243,7 @@ def test_adopt_skips_a_busy_node(lab, cli):
     node.wait_for('active')
 
 
+@pytest.mark.long
 @pytest.mark.every_release
 @pytest.mark.parametrize('last', ['PUT', 'PATCH'])
 def test_a_rerun_ends_the_maintenance_of_a_killed_adopt(lab, cli, last):
@@ -269,6 +273,7 @@ def test_a_rerun_ends_the_maintenance_of_a_killed_adopt(lab, cli, last):
     assert standing(node) == ('neutron-sync', False, None)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     'args', [['status'], ['wait', '--node'], ['adopt', '--apply']]
 )
@@ -278,6 +283,7 @@ def test_an_unknown_node_is_named(cli, args):
     assert result.err.startswith('Ironic has no node "nœud 7"')
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ('args', 'service'),
     [
@@ -314,6 +320,7 @@ def test_check_passes_a_file_with_crlf_and_foreign_comments(lab, tmp_path):
     assert (result.code, result.err) == (0, '')
 
 
+@pytest.mark.long
 def test_check_reads_later_files_over_earlier_ones(lab, tmp_path):
     (directory := tmp_path / 'ironic.conf.d').mkdir()
     with command.dead_url() as dead:

@@ -53,6 +53,7 @@ def assert_no_secret(lab, result):
         assert secret not in result.out + result.err
 
 
+@pytest.mark.long
 @pytest.mark.parametrize('name', ['status', 'audit', 'adopt', 'wait'])
 def test_a_wrong_password_is_named_as_such(cli, deployed, name):
     extra = {'adopt': ['--all'], 'wait': [deployed[1]]}.get(name, [])
@@ -61,6 +62,7 @@ def test_a_wrong_password_is_named_as_such(cli, deployed, name):
     assert 'were refused' in result.err
 
 
+@pytest.mark.long
 def test_os_variables_work_too(lab, deployed):
     def run(user, *args):
         auth = lab.keystone.credentials(user)
@@ -82,12 +84,14 @@ def test_a_system_admin_needs_a_second_cloud_for_neutron(cli, deployed):
     assert 'audited: 1' in result.err
 
 
+@pytest.mark.long
 def test_a_project_is_told_that_it_sees_no_node(cli, deployed):
     result = cli('ironic', 'adopt', '--all')
     assert 'shows these credentials no node' in result.err
     assert (result.code, 'system-scoped' in result.err) == (3, True)
 
 
+@pytest.mark.long
 def test_a_scope_left_over_from_an_openrc_is_named(cli):
     result = cli('admin', 'status', '--os-project-name', 'service')
     assert (result.code, 'more than one scope' in result.err) == (3, True)
@@ -148,6 +152,7 @@ def test_check_fails_an_admin_whose_binds_neutron_refuses(
     assert 'the service role' in found['binding']['Remedy']
 
 
+@pytest.mark.long
 def test_check_looks_for_the_networks_and_files(lab, deployed, tmp_path):
     group = lab.cloud.network.create_security_group(name='boot').id
     network = lab.networks['tenant']
@@ -193,6 +198,7 @@ def log_in_as_the_agent(path):
     return auth.get_access(session)
 
 
+@pytest.mark.long
 def test_the_manuals_notifier_leaves_the_agent_its_project(
     lab, deployed, tmp_path
 ):
@@ -213,6 +219,7 @@ def test_the_manuals_notifier_leaves_the_agent_its_project(
     assert 'both system_scope and project_name' in row['Detail']
 
 
+@pytest.mark.long
 def test_check_follows_auth_section(lab, deployed, tmp_path):
     login = {'auth_type': 'password'} | lab.keystone.credentials('notifier')
     (path := tmp_path / 'neutron.conf').write_text(
@@ -226,6 +233,7 @@ def test_check_follows_auth_section(lab, deployed, tmp_path):
     assert complaints(lab, *files, '--neutron-config-file', path) == {}
 
 
+@pytest.mark.long
 def test_check_fails_wrong_passwords(lab, tmp_path):
     found = check(lab, tmp_path, {'password': WRONG}, {'password': WRONG})
     for name in 'neutron', 'notifier':
@@ -233,6 +241,7 @@ def test_check_fails_wrong_passwords(lab, tmp_path):
         assert 'were refused' in found[name]['Detail']
 
 
+@pytest.mark.long
 def test_check_fails_users_that_lack_a_role_or_scope(lab, tmp_path):
     member = lab.keystone.connect_as('member').network
     member.create_port(network_id=member.create_network(name='own').id)

@@ -1,7 +1,11 @@
 """An operator's way from a stock cloud to the plugin, and back."""
 
+import pytest
+
 from tests.functional import cli_helpers as helpers
 from tests.functional import gates
+
+pytestmark = pytest.mark.long
 
 PLUGIN = {
     'DEFAULT': {'enabled_network_interfaces': 'neutron-sync,neutron,flat'},

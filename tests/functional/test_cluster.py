@@ -55,6 +55,7 @@ def post_a_burst(lab):
         assert gates.post_events(lab, gates.event(str(uuid.uuid4()))) == 204
 
 
+@pytest.mark.long
 @pytest.mark.parametrize('index', [0, 1], ids=['first', 'second'])
 def test_a_frozen_conductor_holds_up_nobody_and_catches_up(lab, index):
     frozen, well = (lab.cluster.conductors[i] for i in (index, 1 - index))
@@ -79,6 +80,7 @@ def test_a_frozen_conductor_holds_up_nobody_and_catches_up(lab, index):
     assert_woken_by_event(late, 'tenant', frozen)
 
 
+@pytest.mark.long
 def test_a_dead_conductor_holds_up_nobody_and_hears_events_once_back(lab):
     dead, well = lab.cluster.conductors[:2]
     late, prompt = (clusters.enroll_on(lab, each) for each in (dead, well))
@@ -102,6 +104,7 @@ def test_a_dead_conductor_holds_up_nobody_and_hears_events_once_back(lab):
     assert_woken_by_event(late, 'tenant', dead)
 
 
+@pytest.mark.long
 def test_a_conductor_without_the_plugin_is_sent_nothing(lab):
     stock = lab.cluster.add(plugin=False)
     ours = lab.cluster.conductors[0]

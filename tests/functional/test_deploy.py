@@ -53,6 +53,7 @@ def test_a_ramdisk_deploy_that_cannot_be_parked_waits_in_place(lab):
     assert gates.boots(lab, node) == ['tenant']
 
 
+@pytest.mark.long
 def test_a_step_of_any_priority_comes_after_the_first_gate(lab):
     node = lab.enroll(deploy_interface='custom-agent')
     node.attach_vif()
@@ -63,6 +64,7 @@ def test_a_step_of_any_priority_comes_after_the_first_gate(lab):
     gates.assert_not_booted(lab, node, 'provisioning')
 
 
+@pytest.mark.long
 def test_a_step_before_the_tenant_gate_makes_the_hook_wait_in_place(lab):
     node = lab.enroll()
     vif = node.attach_vif()
@@ -84,6 +86,7 @@ def test_a_step_before_the_tenant_gate_makes_the_hook_wait_in_place(lab):
     assert gates.boots(lab, node) == gates.BOTH
 
 
+@pytest.mark.long
 def test_one_provisioning_port_that_fails_to_bind_is_only_noted(lab):
     node = lab.enroll(2)
     node.attach_vif(nic=node.nics[0])
@@ -94,6 +97,7 @@ def test_one_provisioning_port_that_fails_to_bind_is_only_noted(lab):
     assert gates.boots(lab, node) == gates.BOTH
 
 
+@pytest.mark.long
 def test_a_tenant_port_that_is_disabled_is_skipped_with_a_note(lab):
     node = lab.enroll(deploy_interface='ramdisk')
     vif = node.attach_vif(node.create_vif(is_admin_state_up=False))
@@ -121,6 +125,7 @@ def test_the_early_binding_of_a_vif_does_not_count(lab):
     assert gates.boots(lab, node) == ['tenant']
 
 
+@pytest.mark.long
 def test_warn_mode_records_the_failure_and_goes_on(lab):
     node = gates.start(
         lab, 'tenant', 'refuse', driver_info={'neutron_sync_mode': ' Warn '}
@@ -130,6 +135,7 @@ def test_warn_mode_records_the_failure_and_goes_on(lab):
     assert len(lab.early_power_ons(node)) == 1
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     'driver_info',
     [{'neutron_sync_mode': 'off'}, {'fail_on_binding_failure': False}],
@@ -143,6 +149,7 @@ def test_off_mode_does_not_wait(lab, driver_info):
     assert gates.notes(node) == gates.openings(node) == []
 
 
+@pytest.mark.long
 def test_ironics_own_polling_stays_off_when_a_node_asks_for_it(lab):
     parked = gates.park(
         lab, 'tenant', driver_info={'fail_on_binding_failure': True}

@@ -4,6 +4,8 @@ import pytest
 
 from tests.functional import wiring
 
+pytestmark = pytest.mark.long
+
 INTERFACES = ['autodetect', 'bootc', 'custom-agent']
 
 

@@ -63,6 +63,7 @@ def offer(lab, node):
     return record
 
 
+@pytest.mark.long
 @pytest.mark.full
 @pytest.mark.timeout(1800)
 def test_the_boot_file_is_served_at_power_on_where_stock_races(slow):

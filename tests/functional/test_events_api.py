@@ -5,9 +5,12 @@ import random
 import uuid
 
 import psutil
+import pytest
 
 from ironic_neutron_sync.lab.services import site
 from tests.functional import gates
+
+pytestmark = pytest.mark.long
 
 JSON = 'application/json'
 SECONDS_FOR_EACH = 120
@@ -82,7 +85,7 @@ def replay(lab):
 
 def test_generated_bodies_get_the_same_answers(make_lab):
     # Raised so that the 10,000 events are accepted, and overflow our copy.
-    lab = make_lab(ironic={'api': {'max_json_body_size': 1500}})
+    lab = make_lab(thrifty=False, ironic={'api': {'max_json_body_size': 1500}})
     ours, our_growth = replay(lab)
     assert 'Applying middleware: neutron-sync' in lab.ironic.log.read_text()
     lab.ironic_conf.update({'api': {'middleware': None}})

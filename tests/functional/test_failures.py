@@ -17,7 +17,9 @@ def ports_on(lab, node, network):
 
 
 @pytest.mark.every_release
-@pytest.mark.parametrize('phase', gates.BOTH)
+@pytest.mark.parametrize(
+    'phase', ['provisioning', pytest.param('tenant', marks=pytest.mark.long)]
+)
 def test_each_fault_fails_the_deploy_with_the_node_off(lab, phase):
     # A ramdisk deploy has no earlier phase that a short timeout could fail.
     first = {'deploy_interface': 'ramdisk'} if phase == 'tenant' else {}
@@ -50,6 +52,7 @@ def test_each_fault_fails_the_deploy_with_the_node_off(lab, phase):
         assert ports_on(lab, node, 'provisioning') == []
 
 
+@pytest.mark.long
 @pytest.mark.every_release
 def test_a_parked_deploy_outlives_a_restart_of_neutron(lab):
     parked = gates.park(lab, 'provisioning')

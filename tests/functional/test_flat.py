@@ -12,6 +12,7 @@ def in_a_binding_cloud(lab, **fields):
     return wiring.deployable(lab, **FLAT, **fields)
 
 
+@pytest.mark.long
 @pytest.mark.every_release
 def test_a_vif_that_no_driver_binds_is_skipped_with_a_note(lab):
     node = wiring.deployable(lab, deploy_interface='direct', **FLAT)

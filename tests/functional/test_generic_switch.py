@@ -57,6 +57,7 @@ def test_a_deploy_wires_its_ports_a_few_at_a_time(lab):
     wiring.assert_no_boot_port_is_left(lab, node)
 
 
+@pytest.mark.long
 def test_a_nic_on_an_unknown_switch_fails_the_deploy(lab):
     link = {'switch_id': '02:00:00:00:00:99', 'port_id': 'Ethernet1'}
     nic = labs.Nic(fields={'local_link_connection': link})
@@ -100,6 +101,7 @@ def test_dropped_sessions_cost_a_try_each_and_not_the_deploy(lab):
         wiring.assert_no_boot_port_is_left(lab, node)
 
 
+@pytest.mark.long
 def test_a_dead_switch_gets_the_tries_allowed_and_no_more(lab):
     cases = {
         deploy_with_drops(lab, skip=skip, times=None, driver_info=info): (
@@ -118,6 +120,7 @@ def test_a_dead_switch_gets_the_tries_allowed_and_no_more(lab):
         wiring.assert_no_boot_port_is_left(lab, node)
 
 
+@pytest.mark.long
 def test_a_flat_vif_is_declined_and_skipped(lab):
     node = wiring.active(lab, network_interface='flat-sync')
     assert wiring.notes(node, 'failed to bind')
@@ -133,6 +136,7 @@ def assert_deployed_on_one_boot_port(lab, node):
     wiring.assert_no_boot_port_is_left(lab, node)
 
 
+@pytest.mark.long
 class TestWhenARequestTimesOut:
     @pytest.fixture(scope='class', autouse=True)
     def short_timeout(self, lab):

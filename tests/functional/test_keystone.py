@@ -82,6 +82,7 @@ def stock_api(lab):
         lab.ironic.restart()
 
 
+@pytest.mark.long
 def test_a_refused_post_is_answered_as_stock_does_and_causes_nothing(lab):
     parked = park(lab, 'provisioning')
     forged, genuine = str(uuid.uuid4()), str(uuid.uuid4())
@@ -142,6 +143,7 @@ def test_a_members_undeploy_removes_the_port_of_a_booting_ramdisk(lab):
         assert gates.boots(lab, node) == ['provisioning'] * 2
 
 
+@pytest.mark.long
 def test_a_users_token_is_neither_stored_nor_needed(lab):
     member = lab.keystone.connect_as('member')
     token = member.auth_token
@@ -186,6 +188,7 @@ def token_life(lab, seconds):
         change(lab.settings.token_life)
 
 
+@pytest.mark.long
 def test_a_token_that_expires_mid_wait_is_renewed(lab):
     parked = park(lab)
     with token_life(lab, 5):
@@ -219,6 +222,7 @@ def conductor_frozen(lab):
         conductor.service.thaw()
 
 
+@pytest.mark.long
 def test_a_disabled_user_fails_the_wait_and_names_the_credentials(lab):
     parked = park(lab, 'provisioning', driver_info=SHORT)
     with conductor_frozen(lab):
@@ -232,6 +236,7 @@ def test_a_disabled_user_fails_the_wait_and_names_the_credentials(lab):
     assert lab.keystone.password not in error
 
 
+@pytest.mark.long
 def test_hidden_bindings_fail_the_wait_and_name_the_missing_role(lab):
     parked = park(lab, 'provisioning', driver_info=SHORT)
     try:

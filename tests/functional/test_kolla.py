@@ -105,6 +105,7 @@ def lab(make_module_lab):
     return lab
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ('service', 'server'),
     list(zip(['ironic-conductor', 'ironic-api'], SERVERS, strict=True)),
@@ -122,6 +123,7 @@ def test_check_passes_the_files_of_each_container(lab, service, server):
     assert result.code == 0
 
 
+@pytest.mark.long
 def test_only_the_servers_get_the_system_scope(lab):
     def section(service):
         options = kolla_ansible.lay_out(lab, 'neutron', service).options
@@ -131,6 +133,7 @@ def test_only_the_servers_get_the_system_scope(lab):
     assert section('ironic-neutron-agent') is None
 
 
+@pytest.mark.long
 def test_the_files_gate_a_stock_node_and_let_events_in(lab):
     shipped = kolla_ansible.lay_out(lab, 'neutron', 'neutron-server').options
     lab.neutron_conf.update(

@@ -62,6 +62,7 @@ def flakes(lab, node):
     return [r['flake'] for r in lab.journal.records('attempt', node=node)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize('driver', ['ipmi', 'redfish'])
 def test_a_flat_deploy_runs_the_agents_steps(stock, driver):
     node = stock.enroll(driver=driver, network_interface='flat')
@@ -71,20 +72,25 @@ def test_a_flat_deploy_runs_the_agents_steps(stock, driver):
     assert [boot.early for boot in stock.power_ons(node)] == [False, False]
 
 
-def test_the_judge_sees_a_power_on_that_did_not_wait(stock):
-    node = stock.enroll(deploy_interface='ramdisk', driver_info=NO_WAIT)
+def test_the_judge_sees_a_power_on_that_did_not_wait(lab):
+    node = lab.enroll(
+        network_interface='neutron',
+        deploy_interface='ramdisk',
+        driver_info=NO_WAIT,
+    )
     vif = node.attach_vif()
-    stock.switch.hold(node)
+    lab.switch.hold(node)
     node.deploy()
-    (early,) = stock.early_power_ons(node)
+    (early,) = lab.early_power_ons(node)
     assert [port.port for port in early.unready] == [vif]
-    stock.switch.release(node)
+    lab.switch.release(node)
     (event,) = node.wait_until(
-        lambda: stock.journal.records('event', port=vif), 'the event'
+        lambda: lab.journal.records('event', port=vif), 'the event'
     )
     assert (event['status'], event['answer']) == ('ACTIVE', 204)
 
 
+@pytest.mark.long
 def test_a_node_can_be_inspected_and_cleaned(stock):
     node = stock.enroll(state='manageable', driver_info=NO_WAIT)
     node.provision('inspect')
@@ -95,6 +101,7 @@ def test_a_node_can_be_inspected_and_cleaned(stock):
     assert steps_run(stock, node) == [step['step']]
 
 
+@pytest.mark.long
 def test_a_node_can_be_rescued_and_serviced(stock):
     node = stock.enroll(driver_info=NO_WAIT)
     node.attach_vif()
@@ -109,6 +116,7 @@ def test_a_node_can_be_rescued_and_serviced(stock):
     assert steps_run(stock, node)[-1] == step['step']
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ('order', 'seen'),
     [
@@ -127,6 +135,7 @@ def test_the_switch_does_as_it_is_told(stock, order, seen):
     assert not stock.journal.records('port', port=port, status='ACTIVE')
 
 
+@pytest.mark.long
 def test_a_hold_outlasts_a_restart_of_neutron(stock):
     node = stock.enroll(state='enroll')
     stock.switch.hold(node)
@@ -139,6 +148,7 @@ def test_a_hold_outlasts_a_restart_of_neutron(stock):
     )
 
 
+@pytest.mark.long
 def test_a_restarted_neutron_records_what_the_journal_missed(stock):
     node = stock.enroll(state='enroll')
     port = bind(stock, node)
@@ -154,6 +164,7 @@ def test_a_restarted_neutron_records_what_the_journal_missed(stock):
     assert stock.journal.records('port', port='deleted', change='delete')
 
 
+@pytest.mark.long
 def test_a_failing_switch_leaves_no_port_of_a_create(stock):
     node = stock.enroll(state='enroll')
     stock.switch.flake(node, 'raise')
@@ -163,6 +174,7 @@ def test_a_failing_switch_leaves_no_port_of_a_create(stock):
     await_status(stock, bind(stock, node), 'ACTIVE')
 
 
+@pytest.mark.long
 def test_a_failing_switch_fails_only_the_first_put(stock):
     node = stock.enroll(state='enroll')
     port = node.create_vif()
@@ -176,6 +188,7 @@ def test_a_failing_switch_fails_only_the_first_put(stock):
     assert flakes(stock, node) == ['raise', 'raise', None]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize('kind', ['refuse', 'lose'])
 def test_any_put_frees_a_refused_or_forgotten_port(stock, kind):
     node = stock.enroll(state='enroll')
@@ -189,6 +202,7 @@ def test_any_put_frees_a_refused_or_forgotten_port(stock, kind):
     assert flakes(stock, node) == [kind, None]
 
 
+@pytest.mark.long
 def test_a_streak_of_flakes_can_be_capped(stock):
     node = stock.enroll(state='enroll')
     stock.switch.flake(node, 'error', times=None, in_a_row=2)
@@ -196,6 +210,7 @@ def test_a_streak_of_flakes_can_be_capped(stock):
         await_status(stock, bind(stock, node), status)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ('fault', 'made'), [('drop_requests', 1), ('lose_answers', 2)]
 )
@@ -210,6 +225,7 @@ def test_neutron_hangs_up_before_or_after_its_work(stock, fault, made):
     assert len(list(stock.cloud.network.ports(name=fault))) == made
 
 
+@pytest.mark.long
 def test_the_judge_sees_a_port_of_another_network(stock):
     node = stock.enroll(state='enroll')
     port = bind(stock, node)
@@ -219,6 +235,7 @@ def test_the_judge_sees_a_port_of_another_network(stock):
     assert not boot.bound_elsewhere('tenant')
 
 
+@pytest.mark.long
 def test_a_fault_hits_only_the_chosen_request(stock):
     url = f'{stock.neutron_url}/v2.0/ports'
     with stock.faults.add(labs.Fault(status=429, skip=1, times=1)):
@@ -248,6 +265,7 @@ def processes_in(directory):
     return found
 
 
+@pytest.mark.long
 @pytest.mark.parametrize('end', ['SIGINT', 'SIGTERM', 'SIGKILL'])
 def test_nothing_survives_the_driving_process(end, tmp_path, monkeypatch):
     monkeypatch.setenv('TMPDIR', str(tmp_path))

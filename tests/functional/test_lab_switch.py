@@ -9,6 +9,8 @@ import time
 import pytest
 import requests
 
+pytestmark = pytest.mark.long
+
 UNBOUND = {'binding:host_id': '', 'binding:profile': {}}
 
 

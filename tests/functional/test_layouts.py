@@ -41,6 +41,7 @@ def with_virtual_media(lab, nics):
     )
 
 
+@pytest.mark.long
 def test_virtual_media_waits_for_a_nic_without_pxe(lab):
     node = with_virtual_media(lab, [NO_PXE])
     with wiring.late(lab, node, 'inspection'):
@@ -52,6 +53,7 @@ def test_virtual_media_waits_for_a_nic_without_pxe(lab):
     assert port.extra_dhcp_opts == []
 
 
+@pytest.mark.long
 def test_virtual_media_fails_if_the_only_nic_with_an_address_does(lab):
     node = with_virtual_media(lab, [PXE, NO_PXE])
     lab.switch.set(node.nics[0], 'refuse')
@@ -99,6 +101,7 @@ def with_a_running_agent(lab):
     return node
 
 
+@pytest.mark.long
 def test_a_fast_track_deploy_writes_nothing_before_its_port_is_active(lab):
     node = with_a_running_agent(lab)
     since = time.time()
@@ -112,6 +115,7 @@ def test_a_fast_track_deploy_writes_nothing_before_its_port_is_active(lab):
     assert wiring.networks_booted(lab, node, since) == ['tenant']
 
 
+@pytest.mark.long
 def test_a_fast_track_deploy_fails_on_a_failed_port(lab):
     node = with_a_running_agent(lab)
     since = time.time()
@@ -122,6 +126,7 @@ def test_a_fast_track_deploy_fails_on_a_failed_port(lab):
     wiring.assert_no_boot_port_is_left(lab, node)
 
 
+@pytest.mark.long
 def test_a_node_that_is_never_off_is_reset_only_into_ready_networks(lab):
     node = wiring.deployable(
         lab, deploy_interface='direct', disable_power_off=True

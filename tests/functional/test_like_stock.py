@@ -108,10 +108,14 @@ def cleaning_ports(lab, nics, **fields):
     ('nics', 'fields', 'expected'),
     [
         (MIXED, {}, [0, 3]),
-        (MIXED, {'parent': 'flat'}, [0, 2, 3]),
-        (BOND, {'boot_interface': 'pxe'}, [0, 1]),
-        (CABLED, {}, [0]),
-        ([labs.Nic(smart=True)], {}, [0]),
+        pytest.param(
+            MIXED, {'parent': 'flat'}, [0, 2, 3], marks=pytest.mark.long
+        ),
+        pytest.param(
+            BOND, {'boot_interface': 'pxe'}, [0, 1], marks=pytest.mark.long
+        ),
+        pytest.param(CABLED, {}, [0], marks=pytest.mark.long),
+        pytest.param([labs.Nic(smart=True)], {}, [0], marks=pytest.mark.long),
     ],
     ids=['mixed', 'flat', 'portgroup', 'physical-network', 'smart-nic'],
 )
@@ -120,6 +124,7 @@ def test_boot_ports_match(lab, nics, fields, expected):
     assert sorted(ports) == [f'PORT OF NIC {index}' for index in expected]
 
 
+@pytest.mark.long
 def test_boot_ports_match_with_virtual_media(lab):
     ports = cleaning_ports(
         lab,
@@ -131,6 +136,7 @@ def test_boot_ports_match_with_virtual_media(lab):
     assert len(ports) == 2
 
 
+@pytest.mark.long
 @pytest.mark.every_release
 @pytest.mark.parametrize(
     'subnets', [[V6], [V4, V6]], ids=['ipv6', 'dual-stack']
@@ -146,7 +152,9 @@ def test_boot_ports_match_with_ipv6(lab, subnets):
     assert families == {subnet['ip_version'] for subnet in subnets}
 
 
-@pytest.mark.parametrize('parent', ['neutron', 'flat'])
+@pytest.mark.parametrize(
+    'parent', ['neutron', pytest.param('flat', marks=pytest.mark.long)]
+)
 def test_a_deploy_and_its_teardown_match(lab, parent):
     infiniband = labs.Nic(client_id=MIXED[3].client_id)
     pair = twins(lab, [infiniband, NO_PXE, *BOND], parent)
@@ -175,6 +183,7 @@ def test_a_deploy_and_its_teardown_match(lab, parent):
     assert_alike()
 
 
+@pytest.mark.long
 def test_boot_ports_match_with_security_groups_and_all_ports(make_lab):
     lab = make_lab(ironic={'neutron': {'add_all_ports': True}})
     group = lab.cloud.network.create_security_group(name='boot').id

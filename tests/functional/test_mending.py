@@ -32,6 +32,7 @@ def catch(lab, node, act, **fault):
     )
 
 
+@pytest.mark.long
 @pytest.mark.every_release
 def test_deploys_ride_out_an_outage_in_the_middle_of_any_request(lab):
     nodes = [
@@ -89,6 +90,7 @@ def test_a_port_that_is_refused_or_in_error_at_first_is_bound_again(lab):
         wiring.assert_no_boot_port_is_left(lab, node)
 
 
+@pytest.mark.long
 def test_a_port_whose_completion_was_lost_is_freed_by_a_nudge(lab):
     parked = wiring.manageable(lab)
     in_place = wiring.manageable(lab, driver_info=gates.IN_PLACE)

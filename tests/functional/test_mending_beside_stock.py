@@ -12,6 +12,8 @@ from tests.functional import clusters
 from tests.functional import gates
 from tests.functional import wiring
 
+pytestmark = pytest.mark.long
+
 INTERFACES = ('neutron', 'neutron-sync')
 RPC_TIMEOUT = 70
 SLOW_SWITCH = 35

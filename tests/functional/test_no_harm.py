@@ -19,7 +19,7 @@ pytestmark = pytest.mark.parametrize('interface', ['neutron', 'neutron-sync'])
 
 
 @pytest.fixture(scope='module')
-def shared_lab(make_module_lab):
+def module_lab(make_module_lab):
     timeouts = {
         'service_callback_timeout': 3,
         'check_provision_state_interval': 2,
@@ -28,9 +28,10 @@ def shared_lab(make_module_lab):
 
 
 @pytest.fixture
-def lab(shared_lab):
-    yield shared_lab
-    shared_lab.switch.reset()
+def own_lab(module_lab):
+    """A servicing soon times out, and no other module's node is at work."""
+    yield module_lab
+    module_lab.switch.reset()
 
 
 def test_cleaning_a_recabled_node_leaves_its_old_link_alone(lab, interface):
@@ -79,6 +80,7 @@ def test_an_attach_that_the_switch_fails_spares_an_adopted_server(
     assert lab.switch.changes(node, since) == []
 
 
+@pytest.mark.long
 def test_so_does_one_that_never_works(lab, interface):
     short = {'neutron_sync_timeout': 2}
     node = wiring.manageable(
@@ -102,7 +104,9 @@ def on_one_switch(count):
     return [labs.Nic(fields={'local_link_connection': each}) for each in links]
 
 
-def test_a_switch_that_takes_one_session_wires_every_nic(lab, interface):
+@pytest.mark.long
+def test_a_switch_that_takes_one_session_wires_every_nic(own_lab, interface):
+    lab = own_lab
     node = wiring.deployable(
         lab, on_one_switch(5), network_interface=interface
     )
@@ -122,7 +126,11 @@ def test_a_switch_that_takes_one_session_wires_every_nic(lab, interface):
     assert lab.switch.peak_sessions(since) == {'leaf-1': 1}
 
 
-def test_a_server_comes_back_from_a_servicing_that_timed_out(lab, interface):
+@pytest.mark.long
+def test_a_server_comes_back_from_a_servicing_that_timed_out(
+    own_lab, interface
+):
+    lab = own_lab
     node = wiring.active(lab, network_interface=interface)
     lab.machine(node).pause_agent()
     lab.switch.set(node, delay=SLOW_PORT, network='tenant')

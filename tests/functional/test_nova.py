@@ -111,6 +111,7 @@ def test_an_interface_is_attached_when_active_or_not_at_all(lab):
     assert lab.cloud.baremetal.list_node_vifs(node.id) == [instance.port]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize('phase', gates.BOTH)
 def test_an_instance_is_destroyed_while_parked(lab, phase):
     instance = scheduled(lab)
@@ -123,6 +124,7 @@ def test_an_instance_is_destroyed_while_parked(lab, phase):
     gates.assert_not_booted(lab, instance.node, phase)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize('phase', gates.BOTH)
 def test_a_failed_spawn_leaves_no_bound_port(lab, phase):
     instance = scheduled(lab, driver_info=gates.ONE_TRY)
@@ -132,6 +134,7 @@ def test_a_failed_spawn_leaves_no_bound_port(lab, phase):
     gates.assert_not_booted(lab, instance.node, phase)
 
 
+@pytest.mark.long
 def test_a_failed_rebuild_shows_the_switch_only_to_the_operator(lab):
     instance = active(lab, driver_info=gates.ONE_TRY)
     node = instance.node

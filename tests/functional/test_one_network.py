@@ -70,6 +70,7 @@ def test_a_vif_detached_from_a_failed_deploy_is_unbound_first(lab):
         assert_released(lab, node, vif)
 
 
+@pytest.mark.long
 def test_a_vif_that_an_undeploy_failed_to_unbind_is_unbound_first(lab):
     node = wiring.active(lab, automated_clean=True)
     (vif,) = wiring.vifs(lab, node)
@@ -84,6 +85,7 @@ def test_a_vif_that_an_undeploy_failed_to_unbind_is_unbound_first(lab):
     assert_released(lab, node, vif)
 
 
+@pytest.mark.long
 def test_a_cleaning_port_on_a_nic_that_lost_its_pxe_flag_is_deleted(lab):
     node = wiring.manageable(lab, 2, automated_clean=True)
     lab.machine(node).pause_agent()
@@ -119,6 +121,7 @@ def bind_by_hand(lab, node, nic):
     return vif
 
 
+@pytest.mark.long
 def test_a_port_bound_by_hand_lasts_as_long_as_the_instance(lab):
     nics = [labs.Nic(), *[labs.Nic(pxe_enabled=False)] * 2]
     node = lab.enroll(nics)

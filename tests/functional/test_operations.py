@@ -19,7 +19,7 @@ def exported(tmp_path_factory):
 
 
 @pytest.fixture(scope='module')
-def lab(make_module_lab, exported):
+def exporting(make_module_lab, exported):
     return make_module_lab(ironic=monitoring.exporting_to(exported))
 
 
@@ -49,7 +49,9 @@ def metrics(exported):
     return {name: float(value) for name, value in found}
 
 
-def test_the_metrics_reach_the_prometheus_exporter(lab, exported):
+@pytest.mark.long
+def test_the_metrics_reach_the_prometheus_exporter(exporting, exported):
+    lab = exporting
     ramdisk_deploy(lab, 'refuse').wait_for('deploy failed')
     passing, held = (gates.park(lab, 'provisioning') for _ in range(2))
     with lab.faults.fail_port_reads():
@@ -81,7 +83,9 @@ def test_the_metrics_reach_the_prometheus_exporter(lab, exported):
 
 
 @pytest.fixture
-def absent_ovn(lab):
+def absent_ovn(exporting):
+    lab = exporting
+
     def restart_with(address):
         names = 'ovn_nb_connection', 'ovn_sb_connection'
         lab.ironic_conf.update({'neutron_sync': dict.fromkeys(names, address)})
@@ -92,7 +96,9 @@ def absent_ovn(lab):
     restart_with(None)
 
 
-def test_so_do_failed_reads_of_ovn(lab, exported, absent_ovn):
+@pytest.mark.long
+def test_so_do_failed_reads_of_ovn(exporting, exported, absent_ovn):
+    lab = exporting
     node = gates.park(lab, 'provisioning').node
     lab.wait_until(lambda: metrics(exported).get('ovn_errors'), 'the metric')
     node.undeploy()
@@ -125,6 +131,7 @@ def test_the_options_change_on_sighup(lab, reload):
     assert len(earlier) < 7
 
 
+@pytest.mark.long
 def test_switching_the_mode_off_lets_parked_nodes_go(lab, reload):
     ends = {gates.park(lab, 'tenant').node: 'active'}
     ends |= {each.node: each.operation.done for each in parkable.park(lab)}
@@ -134,7 +141,10 @@ def test_switching_the_mode_off_lets_parked_nodes_go(lab, reload):
         assert wiring.notes(node, 'No longer waiting, as the mode is off.')
 
 
-def test_a_bad_value_stops_start_up_and_is_named(lab):
+@pytest.mark.long
+def test_a_bad_value_stops_start_up_and_is_named(exporting):
+    """The last test of its lab, which it leaves without an Ironic."""
+    lab = exporting
     lab.ironic.kill()
     lab.ironic_conf.update({'neutron_sync': {'poll_interval': 'often'}})
     lab.ironic.start(wait=False)

@@ -82,6 +82,7 @@ def test_a_hardware_type_takes_ours_only_where_it_takes_the_parent(lab):
         lab.enroll(driver='acme', network_interface='flat-sync')
 
 
+@pytest.mark.long
 def test_without_its_gate_the_provisioning_hook_waits_in_place(lab):
     node = gates.start(lab, 'provisioning')
     port = boot_port(lab, node, 'provisioning')
@@ -92,6 +93,7 @@ def test_without_its_gate_the_provisioning_hook_waits_in_place(lab):
     assert not any('DHCP' in note for note in gates.notes(node))
 
 
+@pytest.mark.long
 def test_other_dhcp_options_than_those_sent_are_written_and_noted(lab):
     node = enroll_acme(lab, boot_interface='acme')
     node.attach_vif()
@@ -131,6 +133,7 @@ def test_the_documented_step_waits_on_a_stock_interface(lab, outcome):
     assert [boot.early for boot in lab.power_ons(node)] == [True, False]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize('outcome', ['held', 'refuse'])
 def test_ansible_waits_in_place_and_then_at_the_tenant_gate(lab, outcome):
     node = lab.enroll(
@@ -153,6 +156,7 @@ def test_ansible_waits_in_place_and_then_at_the_tenant_gate(lab, outcome):
     assert gates.boots(lab, node) == gates.BOTH
 
 
+@pytest.mark.long
 @pytest.mark.parametrize('outcome', ['held', 'refuse'])
 def test_anaconda_waits_in_place_twice(lab, outcome):
     template = lab.site.directory('http') / 'template'

@@ -8,6 +8,8 @@ from ironic_neutron_sync.lab.services import site
 from tests.functional import wiring
 from tests.lab import faults
 
+pytestmark = pytest.mark.long
+
 WORKERS, CLEANINGS = 50, 42
 
 

@@ -90,6 +90,7 @@ def test_check_warns_that_the_proof_is_off(unproven):
     assert row['Result'] == 'warn'
 
 
+@pytest.mark.long
 def test_without_the_extra_the_options_stop_the_conductor(unproven, request):
     lab = unproven
     shadow = lab.site.directory('python') / 'ovs.py'
@@ -105,7 +106,17 @@ def test_without_the_extra_the_options_stop_the_conductor(unproven, request):
     assert not site.answers(lab.ironic_url)
 
 
-@pytest.mark.parametrize('batch', trials.BATCHES, ids=lambda b: b.title)
+@pytest.mark.parametrize(
+    'batch',
+    [
+        pytest.param(
+            batch,
+            id=batch.title,
+            marks=() if batch.fault is trials.flows_held else pytest.mark.long,
+        )
+        for batch in trials.BATCHES
+    ],
+)
 def test_with_the_proof_every_boot_gets_its_file(lab, batch):
     each = 2 if batch.fault is trials.flows_held else 1
     short = dataclasses.replace(batch, new=each, existing=each)
@@ -117,6 +128,7 @@ def test_with_the_proof_every_boot_gets_its_file(lab, batch):
     assert wrong == []
 
 
+@pytest.mark.long
 def test_with_no_gateway_for_its_network_a_boot_fails_and_says_so(lab):
     network = lab.ovn.add_network(tier.UNSERVED)
     trial = trials.enroll(lab, 'cleaning', network=network)
@@ -128,6 +140,7 @@ def test_with_no_gateway_for_its_network_a_boot_fails_and_says_so(lab):
     assert lab.power_ons(trial.node) == []
 
 
+@pytest.mark.long
 def test_a_port_that_ovn_does_not_serve_is_skipped_with_a_note(lab):
     network = lab.ovn.add_network(dhcp=False)
     trial = trials.enroll(lab, 'ramdisk', network=network)
@@ -138,6 +151,7 @@ def test_a_port_that_ovn_does_not_serve_is_skipped_with_a_note(lab):
     assert lab.ovn.nb_cfg() == before
 
 
+@pytest.mark.long
 def test_a_restart_of_both_databases_costs_only_time(lab):
     with trials.flows_held(lab.ovn):
         node = held_node(lab)
@@ -150,6 +164,7 @@ def test_a_restart_of_both_databases_costs_only_time(lab):
     assert boots_right(lab, node)
 
 
+@pytest.mark.long
 def test_at_the_deadline_the_error_names_a_database_that_hangs(lab):
     trial = trials.enroll(lab, 'cleaning')
     lab.cloud.baremetal.patch_node(
@@ -169,6 +184,7 @@ def test_at_the_deadline_the_error_names_a_database_that_hangs(lab):
     assert lab.power_ons(trial.node) == []
 
 
+@pytest.mark.long
 def test_a_dead_chassis_that_does_not_serve_the_port_stops_no_boot(lab):
     lab.ovn.add_chassis('compute', gateway=False).kill()
     trial = trials.enroll(lab, 'cleaning')
@@ -178,6 +194,7 @@ def test_a_dead_chassis_that_does_not_serve_the_port_stops_no_boot(lab):
     assert int(hv_cfg) < lab.ovn.nb_cfg()
 
 
+@pytest.mark.long
 def test_a_gateway_that_fails_over_during_a_wait_costs_only_time(lab):
     with trials.flows_held(lab.ovn):
         node = held_node(lab)
@@ -188,6 +205,7 @@ def test_a_gateway_that_fails_over_during_a_wait_costs_only_time(lab):
     assert lab.ovn.serving(port.id) not in (first, None)
 
 
+@pytest.mark.long
 def test_read_only_leaves_the_increments_to_neutron(cloud):
     lab = cloud
     # A write on this connection would be refused, and the boot never come.

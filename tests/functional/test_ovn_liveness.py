@@ -6,7 +6,7 @@ import pytest
 
 from tests.lab.ovn import trials
 
-pytestmark = pytest.mark.ovn
+pytestmark = [pytest.mark.ovn, pytest.mark.long]
 
 
 @pytest.fixture(scope='module')

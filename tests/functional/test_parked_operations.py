@@ -11,11 +11,6 @@ from tests.functional import wiring
 pytestmark = pytest.mark.every_release
 
 
-@pytest.fixture(scope='module')
-def lab(make_module_lab):
-    return make_module_lab()
-
-
 def test_each_outlives_a_killed_conductor_and_boots_once(lab):
     parked = parkable.park(lab)
     lab.ironic.kill()
@@ -39,6 +34,7 @@ def abortable(lab):
     ]
 
 
+@pytest.mark.long
 def test_once_aborted_none_boots_or_leaves_a_port(lab):
     parked = parkable.park(lab, abortable(lab))
     for each in parked:
@@ -61,6 +57,7 @@ def test_once_aborted_none_boots_or_leaves_a_port(lab):
         assert lab.power_ons(node) == []
 
 
+@pytest.mark.long
 def test_an_aborted_operation_does_not_disturb_the_next_one(lab):
     (first,) = parkable.park(lab, [parkable.INSPECTION])
     node = first.node
@@ -72,6 +69,7 @@ def test_an_aborted_operation_does_not_disturb_the_next_one(lab):
     parkable.finish(lab, [second])
 
 
+@pytest.mark.long
 def test_a_port_that_fails_later_fails_the_parked_operation(lab):
     parked = parkable.park(lab)
     for each in parked:
@@ -94,6 +92,7 @@ def await_heartbeats(lab, node):
     )
 
 
+@pytest.mark.long
 def test_a_heartbeat_does_not_start_the_erase_of_a_parked_node(lab):
     (parked,) = parkable.park(lab, [parkable.AUTOMATED_CLEANING])
     node = parked.node
@@ -110,6 +109,7 @@ def test_a_heartbeat_does_not_start_the_erase_of_a_parked_node(lab):
     assert erase.time > by_ironic.time
 
 
+@pytest.mark.long
 def test_an_agent_that_is_already_running_erases_only_once_wired(lab):
     node = wiring.manageable(lab, driver_info={'fast_track': True})
     wiring.clean(node)

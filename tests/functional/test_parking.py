@@ -11,7 +11,9 @@ def skip_without_abort(lab):
 
 
 @pytest.mark.every_release
-@pytest.mark.parametrize('phase', gates.BOTH)
+@pytest.mark.parametrize(
+    'phase', ['provisioning', pytest.param('tenant', marks=pytest.mark.long)]
+)
 def test_a_parked_node_can_be_undeployed(lab, phase):
     node = gates.park(lab, phase).node
     record = node.undeploy()
@@ -20,6 +22,7 @@ def test_a_parked_node_can_be_undeployed(lab, phase):
     gates.assert_not_booted(lab, node, phase)
 
 
+@pytest.mark.long
 @pytest.mark.every_release
 @pytest.mark.parametrize('phase', gates.BOTH)
 def test_an_aborted_deploy_does_not_disturb_the_next_one(lab, phase):
@@ -40,6 +43,7 @@ def test_an_aborted_deploy_does_not_disturb_the_next_one(lab, phase):
     assert gates.boots(lab, node).count(phase) == 1
 
 
+@pytest.mark.long
 @pytest.mark.every_release
 def test_an_unreadable_stored_wait_fails_that_node_alone(lab):
     damaged, newer, sound = (gates.park(lab, 'provisioning') for _ in range(3))

@@ -3,10 +3,14 @@
 import collections
 from concurrent import futures
 
+import pytest
+
 from tests import lab as labs
 from tests.functional import gates
 from tests.functional import parkable
 from tests.functional import wiring
+
+pytestmark = pytest.mark.long
 
 AS_SHIPPED = {
     'ipmi': {'min_command_interval': None},

@@ -55,12 +55,15 @@ def assert_both_gates_outlive(lab, end):
     assert opened_by(provisioning) == leaver.host
 
 
-@pytest.mark.parametrize('end', ['stop', 'kill'])
+@pytest.mark.parametrize(
+    'end', [pytest.param('stop', marks=pytest.mark.long), 'kill']
+)
 def test_parked_nodes_outlive_their_conductor(lab, end):
     """stop() fails if the conductor stays for the waits' ten minutes."""
     assert_both_gates_outlive(lab, end)
 
 
+@pytest.mark.long
 @pytest.mark.full
 def test_parked_nodes_outlive_their_conductor_on_mariadb(make_lab):
     lab = make_lab(conductors=2, **clusters.RABBITMQ)
@@ -78,6 +81,7 @@ def await_parking_by(lab, conductor, parked):
     return parkable.await_parking(lab, parked.node, parked.operation)
 
 
+@pytest.mark.long
 def test_another_conductor_prepares_a_parked_boot_again(lab):
     leaver, heir = lab.cluster.conductors[:2]
     before = parkable.park(
@@ -94,6 +98,7 @@ def test_another_conductor_prepares_a_parked_boot_again(lab):
     parkable.finish(lab, after)
 
 
+@pytest.mark.long
 def test_a_deploy_whose_boot_files_do_not_return_fails_and_says_so(lab):
     leaver = lab.cluster.conductors[0]
     node = clusters.enroll_on(lab, leaver, driver_info=SHORT)
@@ -108,6 +113,7 @@ def test_a_deploy_whose_boot_files_do_not_return_fails_and_says_so(lab):
     assert gates.boots(lab, node) == gates.BOTH
 
 
+@pytest.mark.long
 def test_a_deadline_runs_on_while_no_conductor_does(lab):
     first, second = lab.cluster.conductors[:2]
     second.service.stop()
@@ -128,6 +134,7 @@ def test_a_deadline_runs_on_while_no_conductor_does(lab):
     clusters.assert_deployed_once(lab, in_time.node)
 
 
+@pytest.mark.long
 def test_two_conductors_that_hold_one_wait_resume_it_once(lab):
     sleeper, heir = lab.cluster.conductors[:2]
     nodes = [clusters.enroll_on(lab, sleeper) for _ in range(3)]
@@ -149,6 +156,7 @@ def test_two_conductors_that_hold_one_wait_resume_it_once(lab):
         clusters.assert_deployed_once(lab, node)
 
 
+@pytest.mark.long
 def test_a_joining_conductor_takes_over_only_the_tenant_gate(lab):
     joiner = lab.cluster.add()
     first, second = (clusters.enroll_on(lab, joiner) for _ in gates.BOTH)
@@ -202,6 +210,7 @@ def stop_during_a_wait_in_place(lab, conductor):
     return node
 
 
+@pytest.mark.long
 def test_a_wait_in_place_gives_way_to_a_shutdown(lab, hasty_conductor):
     node = stop_during_a_wait_in_place(lab, hasty_conductor)
     # On a busy host the conductor may be killed before it has stored this.
@@ -212,6 +221,7 @@ def test_a_wait_in_place_gives_way_to_a_shutdown(lab, hasty_conductor):
     gates.assert_not_booted(lab, node, 'tenant')
 
 
+@pytest.mark.long
 def test_more_nodes_can_wait_than_there_are_workers(make_lab):
     lab = make_lab(ironic=clusters.FEW_WORKERS)
     with futures.ThreadPoolExecutor(3) as pool:

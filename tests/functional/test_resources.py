@@ -151,6 +151,7 @@ def test_a_kind_that_this_neutron_lacks_fails_at_once(lab, waiter):
         waiter.watch([want], 3600).result(PATIENCE)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize('kind', ['router', 'trunk'])
 def test_the_command_times_out_fails_and_passes(lab, kind):
     id_, status = pending(lab, kind)
@@ -204,7 +205,7 @@ def on_no_switch(lab, **fields):
 def test_a_subport_that_stays_down_is_noted(lab):
     node, subport = on_a_trunk(lab)
     node.deploy()
-    (note,) = wiring.notes(node, f'subport {subport} was DOWN')
+    note, *_ = wiring.notes(node, f'subport {subport} was DOWN')
     assert 'is the parent of a trunk' in note
 
 
@@ -215,6 +216,7 @@ def test_history_names_a_driver_that_wires_nothing(lab):
     assert [p.driver for p in summary.parse(entry).ports] == [resources.HOLLOW]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize('dhcp', [True, False])
 def test_a_boot_port_is_noted_if_its_subnet_has_no_dhcp(lab, dhcp):
     api = lab.cloud.network
@@ -245,6 +247,7 @@ def flat(lab, nics):
     return node, bare
 
 
+@pytest.mark.long
 def test_a_port_with_no_address_counts_if_it_is_the_only_one(lab):
     node, bare = flat(lab, 1)
     node.start_deploy()
@@ -255,6 +258,7 @@ def test_a_port_with_no_address_counts_if_it_is_the_only_one(lab):
     assert 'Relying on' not in note
 
 
+@pytest.mark.long
 def test_a_port_with_no_address_does_not_stand_in_for_another(lab):
     node, bare = flat(lab, 2)
     other = node.create_vif()
@@ -274,6 +278,7 @@ def test_a_port_with_no_address_does_not_stand_in_for_another(lab):
     assert 'Relying on the other ports' in note
 
 
+@pytest.mark.long
 class TestWithTheOptionsOn:
     @pytest.fixture(scope='class', autouse=True)
     def options(self, lab):

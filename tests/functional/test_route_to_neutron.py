@@ -9,6 +9,8 @@ from tests import lab as labs
 from tests.functional import wiring
 from tests.lab import balancer
 
+pytestmark = pytest.mark.long
+
 INTERFACES = ('neutron', 'neutron-sync')
 SLOW_READ = 11
 

@@ -9,6 +9,8 @@ from tests.functional import clusters
 from tests.functional import gates
 from tests.functional import wiring
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope='module')
 def lab(make_module_lab):

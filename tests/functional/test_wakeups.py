@@ -13,9 +13,10 @@ def unhurried(make_module_lab):
     return make_module_lab(ironic={'neutron_sync': {'poll_interval': 30}})
 
 
-@pytest.fixture(scope='module')
-def silent(make_module_lab):
-    return make_module_lab(notifier=False)
+@pytest.fixture
+def silent(lab):
+    lab.faults.drop_events()
+    return lab
 
 
 def start_waiting(lab, **order):
@@ -56,7 +57,7 @@ def test_a_forged_event_causes_a_read_and_nothing_more(unhurried):
     assert gates.boots(unhurried, node) == ['tenant']
 
 
-def test_with_the_notifier_off_polling_opens_both_gates(silent):
+def test_with_no_events_polling_opens_both_gates(silent):
     node = silent.enroll()
     node.attach_vif()
     for phase in gates.BOTH:
@@ -69,16 +70,19 @@ def test_with_the_notifier_off_polling_opens_both_gates(silent):
     node.wait_for('active')
     assert gates.woken_by(node) == ['poll', 'poll']
     assert gates.boots(silent, node) == gates.BOTH
-    assert silent.journal.records('event') == []
 
 
-def test_the_log_hints_once_at_missing_events(silent):
-    for node, _ in [start_waiting(silent) for _ in range(7)]:
-        silent.switch.release(node)
+@pytest.mark.long
+def test_the_log_hints_once_at_missing_events(make_lab):
+    lab = make_lab(notifier=False)
+    for node, _ in [start_waiting(lab) for _ in range(7)]:
+        lab.switch.release(node)
         node.wait_for('active')
-    assert silent.ironic.log.read_text().count('keep ending by polling') == 1
+    assert lab.journal.records('event') == []
+    assert lab.ironic.log.read_text().count('keep ending by polling') == 1
 
 
+@pytest.mark.long
 def test_a_port_that_passes_through_build_is_found_by_polling(lab):
     node, vif = start_waiting(lab, build=True)
     lab.switch.release(node)

@@ -22,6 +22,7 @@ def lab(tmp_path_factory):
         yield running
 
 
+@pytest.mark.long
 def test_a_guest_waits_for_the_flows_and_boots_where_stock_fails(lab):
     """A ramdisk deploy boots from the tenant's port, which exists already."""
     ours, stock = guests = [
