@@ -17,6 +17,8 @@ from tests.lab.chaos import plan
 from tests.lab.chaos import report
 from tests.lab.chaos import run
 
+_NO_POWER_SYNC = {'conductor': {'sync_power_state_interval': 0}}
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(argv)
@@ -49,6 +51,11 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         default=math.inf,
         help='after this long, undeploy the nodes and judge what was done',
     )
+    parser.add_argument(
+        '--no-power-sync',
+        action='store_true',
+        help="turn off Ironic's power sync, which a kill can mislead",
+    )
     arguments = parser.parse_args(argv)
     if not arguments.minutes > 0:
         parser.error('--minutes must be more than 0')
@@ -68,6 +75,9 @@ def _run(arguments: argparse.Namespace) -> None:
 
     progress(f'{deploys} deploys, seed {seed}')
     settings = dataclasses.replace(run.SETTINGS, directory=arguments.directory)
+    if arguments.no_power_sync:
+        ironic = labs.merged(settings.ironic, _NO_POWER_SYNC)
+        settings = dataclasses.replace(settings, ironic=ironic)
     with labs.Lab(settings, progress) as lab:
         events = noise.Noise(lab, seed)
         with events.running():
