@@ -9,8 +9,6 @@ from ironic_neutron_sync import lab as labs
 from ironic_neutron_sync.lab.services import control
 
 PORTS = '/v2.0/ports'
-#: In the query of the plugin's reads of a port's status, and of no other.
-STATUS_READ = 'fields=id&fields=status'
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -61,15 +59,6 @@ class Faults(labs.Component):
 
     def fail_port_reads(self, status: int = 503) -> contextlib.ExitStack:
         return self.add(Fault(status=status, method='GET', path=PORTS))
-
-    def hang_port_reads(self) -> contextlib.ExitStack:
-        return self.add(Fault(hang=True, method='GET', path=PORTS))
-
-    def fail_port_post(
-        self, nth: int = 1, status: int = 500
-    ) -> contextlib.ExitStack:
-        post = Fault(status=status, method='POST', path=PORTS, times=1)
-        return self.add(dataclasses.replace(post, skip=nth - 1))
 
     def delay_port_posts(self, seconds: float) -> contextlib.ExitStack:
         return self.add(Fault(delay=seconds, method='POST', path=PORTS))
