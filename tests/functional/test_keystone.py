@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import itertools
 import time
 import uuid
 
@@ -166,13 +167,13 @@ def test_a_token_that_is_revoked_mid_wait_is_renewed(lab):
     since = time.time()
     revoke_tokens(lab, 'ironic')
     finish(lab, parked)
-    # On a busy host a nudge may come first, or a second read follow.
-    refused, *later = (
+    # A slow read is sent again, so the old token may be refused twice.
+    statuses = (
         request['status']
         for request in lab.journal.records('request', since=since)
         if gates.READER in request['user_agent']
     )
-    assert (refused, set(later)) == (401, {200})
+    assert [status for status, _ in itertools.groupby(statuses)] == [401, 200]
 
 
 @contextlib.contextmanager
