@@ -39,7 +39,7 @@ from typing import Any
 
 
 @dataclasses.dataclass(frozen=True)
-class Record:
+class LabRecord:
     time: float
     kind: str
     node: str | None
@@ -56,7 +56,7 @@ class Journal:
         self.path.touch()
         self._lock = threading.Lock()
         self._offset = 0
-        self._records: list[Record] = []
+        self._records: list[LabRecord] = []
         self._owners: dict[str, str] = {}
 
     def write(self, kind: str, **data: object) -> None:
@@ -72,7 +72,7 @@ class Journal:
         port: str | None = None,
         since: float = 0,
         **data: object,
-    ) -> list[Record]:
+    ) -> list[LabRecord]:
         """The matching records, oldest first. node is a node or its id."""
         with self._lock:
             self._records += self.read_new()
@@ -87,7 +87,7 @@ class Journal:
             ]
         return sorted(found, key=lambda record: record.time)
 
-    def read_new(self) -> list[Record]:
+    def read_new(self) -> list[LabRecord]:
         """Follow the file. Not to be mixed with records() on one object."""
         with self.path.open('rb') as file:
             file.seek(self._offset)
@@ -95,10 +95,10 @@ class Journal:
         self._offset += sum(len(line) + 1 for line in lines)
         return [self._parse(json.loads(line)) for line in lines]
 
-    def _parse(self, data: dict[str, Any]) -> Record:
+    def _parse(self, data: dict[str, Any]) -> LabRecord:
         node, port = data.pop('node', None), data.pop('port', None)
         # A record of an unbound port names no node, so use its last one.
         if port and node:
             self._owners[port] = node
         node = node or self._owners.get(port)
-        return Record(data.pop('time'), data.pop('kind'), node, port, data)
+        return LabRecord(data.pop('time'), data.pop('kind'), node, port, data)

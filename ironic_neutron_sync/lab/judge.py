@@ -28,13 +28,13 @@ class JudgedPowerOn:
     time: float
     node: str | None
     #: The latest record of each port that was bound to the node.
-    ports: tuple[journal.Record, ...]
+    ports: tuple[journal.LabRecord, ...]
     flat: bool
     #: The ports whose latest attempt the switch refused.
     refused: frozenset[str | None] = frozenset()
 
     @property
-    def unready(self) -> list[journal.Record]:
+    def unready(self) -> list[journal.LabRecord]:
         return [
             port
             for port in self.ports
@@ -45,7 +45,7 @@ class JudgedPowerOn:
     def early(self) -> bool:
         return not self.ports or bool(self.unready)
 
-    def bound_elsewhere(self, *networks: str) -> list[journal.Record]:
+    def bound_elsewhere(self, *networks: str) -> list[journal.LabRecord]:
         """The ports that wired the node to any but these networks, by name.
 
         DOWN ones count, as DOWN is not isolation. A port with no link is the
@@ -59,7 +59,7 @@ class JudgedPowerOn:
             and port['vif_type'] not in ('unbound', 'binding_failed')
         ]
 
-    def _excused(self, port: journal.Record) -> bool:
+    def _excused(self, port: journal.LabRecord) -> bool:
         refused = port['vif_type'] == 'binding_failed'
         wired = {
             other['network']
@@ -79,13 +79,13 @@ class JudgedPowerOn:
         return failed and port['network'] in wired
 
 
-def power_ons(records: Iterable[journal.Record]) -> list[JudgedPowerOn]:
+def power_ons(records: Iterable[journal.LabRecord]) -> list[JudgedPowerOn]:
     return list(follow(records))
 
 
-def follow(records: Iterable[journal.Record]) -> Iterator[JudgedPowerOn]:
+def follow(records: Iterable[journal.LabRecord]) -> Iterator[JudgedPowerOn]:
     """Each boot as soon as its record comes."""
-    bound: dict[str | None, journal.Record] = {}
+    bound: dict[str | None, journal.LabRecord] = {}
     flat = set()
     refused: frozenset[str | None] = frozenset()
     for record in records:
@@ -113,7 +113,7 @@ def follow(records: Iterable[journal.Record]) -> Iterator[JudgedPowerOn]:
             )
 
 
-def _boots(record: journal.Record) -> bool:
+def _boots(record: journal.LabRecord) -> bool:
     return (
         record.kind == 'power'
         and record['state'] == 'on'

@@ -95,7 +95,7 @@ def watch(
     return wait
 
 
-def ports_read(request: journal.Record) -> list[str]:
+def ports_read(request: journal.LabRecord) -> list[str]:
     """The ids of the ports that a request in the journal asked for."""
     return urllib.parse.parse_qs(request['query']).get('id', [])
 

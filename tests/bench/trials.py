@@ -116,7 +116,7 @@ class Trial:
             ],
         }
 
-    def _commands(self, since: float) -> list[journal.Record]:
+    def _commands(self, since: float) -> list[journal.LabRecord]:
         return self._lab.journal.records('ipmi', node=self._node, since=since)
 
     def _check_boots(self) -> None:
@@ -133,7 +133,7 @@ class Trial:
                 f'{self._node.describe()}'
             )
 
-    def _records(self) -> list[journal.Record]:
+    def _records(self) -> list[journal.LabRecord]:
         """With those requests to Neutron that name the node or its ports."""
         log = self._lab.journal
         ports = {each.port for each in log.records('port', node=self._node)}
@@ -151,11 +151,11 @@ class Trial:
         ]
 
 
-def _url(record: journal.Record) -> str:
+def _url(record: journal.LabRecord) -> str:
     return f'{record.data.get("path")}?{record.data.get("query")}'
 
 
-def _describe(record: journal.Record) -> str:
+def _describe(record: journal.LabRecord) -> str:
     if record.kind == 'request':
         return f'{record["method"]} {figures.duration(record["seconds"])}'
     keys = 'command', 'step', 'action', 'link', 'change', 'network', 'status'

@@ -99,7 +99,7 @@ def _deploy(
     )
 
 
-def _news(records: list[journal.Record]) -> str:
+def _news(records: list[journal.LabRecord]) -> str:
     if not records:
         return ''
     last = records[-1]

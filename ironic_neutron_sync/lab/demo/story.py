@@ -102,7 +102,7 @@ class Story:
 
 
 def read(
-    records: Sequence[journal.Record],
+    records: Sequence[journal.LabRecord],
     requested: float,
     state: str,
     last_error: str | None = None,
@@ -120,7 +120,7 @@ def _lag(boot: judge.JudgedPowerOn) -> float:
 
 
 def _bindings(
-    records: Sequence[journal.Record], requested: float
+    records: Sequence[journal.LabRecord], requested: float
 ) -> list[PortTimes]:
     found: dict[str | None, PortTimes] = {}
     for record in records:

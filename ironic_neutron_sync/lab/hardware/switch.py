@@ -177,7 +177,7 @@ class Switch:
 
     def changes(
         self, target: Cabled | str, since: float = 0
-    ) -> list[journal.Record]:
+    ) -> list[journal.LabRecord]:
         """The ``link`` records in which these links' VLANs changed."""
         history = vlans.History(self._journal.records('link'))
         found = (history.changes(link, since) for link in _links(target))

@@ -12,9 +12,9 @@ from ironic_neutron_sync.lab import journal
 
 
 class History:
-    def __init__(self, records: Iterable[journal.Record]) -> None:
+    def __init__(self, records: Iterable[journal.LabRecord]) -> None:
         """Take records of any kind, oldest first."""
-        self._changes: dict[str, list[journal.Record]] = (
+        self._changes: dict[str, list[journal.LabRecord]] = (
             collections.defaultdict(list)
         )
         for record in records:
@@ -30,13 +30,13 @@ class History:
 
     def changes(
         self, link: str, since: float = 0, until: float = math.inf
-    ) -> list[journal.Record]:
+    ) -> list[journal.LabRecord]:
         """Work that left the link's VLAN as it was is not a change."""
         found = self._changes.get(link, ())
         return [each for each in found if since <= each.time <= until]
 
 
-def peak_sessions(sessions: Iterable[journal.Record]) -> dict[str, int]:
+def peak_sessions(sessions: Iterable[journal.LabRecord]) -> dict[str, int]:
     """The most that each switch was asked for at once, refused or not."""
     peaks: dict[str, int] = {}
     for each in sessions:

@@ -18,7 +18,7 @@ class Boot:
     foreign: Collection[str] = ()
 
     @property
-    def own(self) -> tuple[journal.Record, ...]:
+    def own(self) -> tuple[journal.LabRecord, ...]:
         return tuple(filter(self._belongs, self.power_on.ports))
 
     @property
@@ -30,7 +30,7 @@ class Boot:
         return dataclasses.replace(self.power_on, ports=own).early
 
     @property
-    def strangers(self) -> list[journal.Record]:
+    def strangers(self) -> list[journal.LabRecord]:
         """The ports of another phase or tenant that were bound."""
         return [port for port in self._wired if not self._belongs(port)]
 
@@ -40,10 +40,10 @@ class Boot:
         return len(set(links)) < len(links)
 
     @property
-    def _wired(self) -> list[journal.Record]:
+    def _wired(self) -> list[journal.LabRecord]:
         return self.power_on.bound_elsewhere()
 
-    def _belongs(self, port: journal.Record) -> bool:
+    def _belongs(self, port: journal.LabRecord) -> bool:
         if self.network == 'tenant':
             return port.port in self.vifs
         return (

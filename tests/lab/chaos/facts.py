@@ -72,7 +72,7 @@ class Strike:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Facts:
     operations: Sequence[Operation]
-    records: Sequence[journal.Record]
+    records: Sequence[journal.LabRecord]
     strikes: Sequence[Strike] = ()
     #: The time and text of each entry in each node's history.
     history: Mapping[str, Sequence[tuple[float, str]]] = dataclasses.field(

@@ -42,7 +42,7 @@ def end(lab: labs.Lab) -> None:
     lab.faults.clear()
 
 
-def counts(records: Iterable[journal.Record]) -> dict[str, int]:
+def counts(records: Iterable[journal.LabRecord]) -> dict[str, int]:
     found = collections.Counter[str]()
     for record in records:
         if record.kind == 'attempt':

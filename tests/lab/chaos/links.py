@@ -60,7 +60,7 @@ class Links:
 
     def other_vlans(
         self, boot: boots.Boot, links: Collection[str]
-    ) -> list[journal.Record]:
+    ) -> list[journal.LabRecord]:
         """The changes that had put a link on a network not of this boot."""
         right = {None, *(port['network'] for port in boot.own)}
         return [
@@ -72,7 +72,7 @@ class Links:
             if change['network'] not in right
         ]
 
-    def outlived_unbind(self, change: journal.Record, until: float) -> bool:
+    def outlived_unbind(self, change: journal.LabRecord, until: float) -> bool:
         """Whether the VLAN stayed because an unplug never reached the switch.
 
         The switch was away, or Neutron was killed after its commit.

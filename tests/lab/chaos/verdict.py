@@ -164,7 +164,7 @@ class _Evidence:
             for each in self._timed_out
         )
 
-    def port_at(self, port: str, time: float) -> journal.Record:
+    def port_at(self, port: str, time: float) -> journal.LabRecord:
         return [each for each in self._ports[port] if each.time <= time][-1]
 
     def passed_twice(self, operation: facts.Operation) -> bool:
@@ -193,7 +193,7 @@ class _Evidence:
             for each in self._lost_completions
         )
 
-    def _may_concern(self, request: journal.Record, node: str) -> bool:
+    def _may_concern(self, request: journal.LabRecord, node: str) -> bool:
         # A request for a network, or a list, does not say whom it is for.
         named = self._ports.get(request['path'].rpartition('/')[2], ())
         owners = {each.node for each in named} - {None}
@@ -271,7 +271,7 @@ def _blamed_request(operation: facts.Operation) -> float | None:
     return operation.ended - (operation.ended - time_of_day) % _DAY
 
 
-def _timed_out(request: journal.Record) -> bool:
+def _timed_out(request: journal.LabRecord) -> bool:
     took = request.data.get('queued', 0) + request.data.get('seconds', 0)
     return took >= client.REQUEST_TIMEOUT - 1 and request['method'] != 'GET'
 

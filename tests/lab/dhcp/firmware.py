@@ -76,7 +76,7 @@ def _discover(interface: str, mac: str) -> tuple[float, bytes | None]:
 
 
 def _boot(
-    log: journal.Journal, powered: float, port: journal.Record, network: str
+    log: journal.Journal, powered: float, port: journal.LabRecord, network: str
 ) -> None:
     sent, offer = _discover(wire(network), port['mac'])
     log.write(
@@ -101,7 +101,7 @@ def main(networks: Mapping[str, str]) -> None:
                 ).start()
 
 
-def _forever(log: journal.Journal) -> Iterator[journal.Record]:
+def _forever(log: journal.Journal) -> Iterator[journal.LabRecord]:
     while True:
         yield from log.read_new()
         time.sleep(control.TICK)

@@ -75,7 +75,7 @@ class Guest:
             'its port to be ACTIVE',
         )
 
-    def await_boot(self) -> journal.Record | None:
+    def await_boot(self) -> journal.LabRecord | None:
         """The report of the guest's own init, or None if iPXE gives up."""
         self._await(
             lambda: self._reports() or _GAVE_UP in self.console,
@@ -104,7 +104,7 @@ class Guest:
 
         self.node.wait_until(met, what, timeout=600)
 
-    def _reports(self) -> list[journal.Record]:
+    def _reports(self) -> list[journal.LabRecord]:
         return self._lab.journal.records(
             'guest', mac=self._mac, since=self._since
         )

@@ -72,7 +72,7 @@ class _Client:
             for port in boot.ports:
                 self._begin(boot.time, port)
 
-    def _records(self) -> Iterator[journal.Record]:
+    def _records(self) -> Iterator[journal.LabRecord]:
         while True:
             for record in self._log.read_new():
                 if record.kind == 'vlan':
@@ -82,11 +82,11 @@ class _Client:
                 yield record
             time.sleep(control.TICK)
 
-    def _begin(self, since: float, port: journal.Record) -> None:
+    def _begin(self, since: float, port: journal.LabRecord) -> None:
         if port['network'] in self._vlans:
             threading.Thread(target=self._ask, args=(since, port)).start()
 
-    def _ask(self, since: float, port: journal.Record) -> None:
+    def _ask(self, since: float, port: journal.LabRecord) -> None:
         vlan = self._vlans[port['network']]
         sent, (plain, ipxe) = _discover(port['mac'], vlan)
         self._log.write(

@@ -168,7 +168,7 @@ class Ovn(labs.Component):
         self._announce(network.id)
         return network.id
 
-    def discover(self, mac: str, network: str) -> journal.Record:
+    def discover(self, mac: str, network: str) -> journal.LabRecord:
         """Ask for a boot file now, on a network given by name."""
         log, since = self._lab.journal, time.time()
         log.write('discover', mac=mac, network=network)

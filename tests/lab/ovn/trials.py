@@ -130,8 +130,8 @@ class NoBoot(labs.LabError):
     """The operation failed before its power-on."""
 
 
-def exchange(lab: labs.Lab, node: labs.Node) -> journal.Record:
-    def finished() -> list[journal.Record]:
+def exchange(lab: labs.Lab, node: labs.Node) -> journal.LabRecord:
+    def finished() -> list[journal.LabRecord]:
         records = lab.journal.records('dhcp', node=node)
         if not records and _states(lab)[node.id][0].endswith('failed'):
             raise NoBoot(f'Expected a boot. {node.describe()}')
@@ -140,14 +140,16 @@ def exchange(lab: labs.Lab, node: labs.Node) -> journal.Record:
     return node.wait_until(finished, 'the DHCP exchange', timeout=300)[0]
 
 
-def _exchange_if_any(lab: labs.Lab, node: labs.Node) -> journal.Record | None:
+def _exchange_if_any(
+    lab: labs.Lab, node: labs.Node
+) -> journal.LabRecord | None:
     try:
         return exchange(lab, node)
     except NoBoot:
         return None
 
 
-def is_right(offer: journal.Record | None) -> bool:
+def is_right(offer: journal.LabRecord | None) -> bool:
     if offer is None:
         return False
     script = offer['script'] or ''
@@ -156,7 +158,7 @@ def is_right(offer: journal.Record | None) -> bool:
 
 def run(
     lab: labs.Lab, batch: Batch, *, stock: bool = False
-) -> list[tuple[Trial, journal.Record | None]]:
+) -> list[tuple[Trial, journal.LabRecord | None]]:
     trials = enroll_all(
         lab, batch.ways, stock=stock, fresh_networks=batch.fresh_networks
     )

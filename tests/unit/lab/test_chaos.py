@@ -29,17 +29,17 @@ def port(time, network, status, name=None, nic=1, node=NODE, **more):
         'admin_state_up': True,
     }
     name = name or f'{network}-port'
-    return journal.Record(time, 'port', node, name, data | more)
+    return journal.LabRecord(time, 'port', node, name, data | more)
 
 
 def boot(time):
     data = {'state': 'on', 'device': 'pxe'}
-    return journal.Record(time, 'power', NODE, None, data)
+    return journal.LabRecord(time, 'power', NODE, None, data)
 
 
 def dropped(time, path=f'/v2.0/ports/{VIF}'):
     data = {'faulted': True, 'path': path}
-    return journal.Record(time, 'request', None, None, data)
+    return journal.LabRecord(time, 'request', None, None, data)
 
 
 AT_FIRST_GATE = [port(1, 'provisioning', 'DOWN')]
@@ -97,7 +97,7 @@ def test_a_tenant_boot_needs_every_vif():
 )
 def test_only_a_flat_node_may_boot_on_a_vif_with_no_link(interface, early):
     data = {'network_interface': interface}
-    node = journal.Record(0, 'node', NODE, None, data)
+    node = journal.LabRecord(0, 'node', NODE, None, data)
     vif = port(1, 'tenant', 'DOWN', vif_type='binding_failed', links=[])
     (found,) = judge.power_ons([node, vif, boot(2)])
     assert found.early is early
@@ -240,12 +240,12 @@ LINK, SECOND_LINK = LINKS = 'leaf-1 Ethernet1/1', 'leaf-1 Ethernet1/2'
 
 def vlan(time, network, link=LINK, by=VIF):
     data = {'link': link, 'network': network}
-    return journal.Record(time, 'link', None, by, data)
+    return journal.LabRecord(time, 'link', None, by, data)
 
 
 def refused(time, why, action='unplug', link=SECOND_LINK):
     data = {'link': link, 'action': action, 'refused': why}
-    return journal.Record(time, 'session', None, None, data)
+    return journal.LabRecord(time, 'session', None, None, data)
 
 
 def run_of(records, **more):
@@ -346,7 +346,9 @@ BLAMED = {'held_back': True, 'error': 'could undo it until 00:09:05 UTC'}
 
 def timed_out(time):
     data = dropped(time).data | {'faulted': False, 'method': 'PUT'}
-    return journal.Record(time, 'request', None, None, data | {'seconds': 40})
+    return journal.LabRecord(
+        time, 'request', None, None, data | {'seconds': 40}
+    )
 
 
 @pytest.mark.parametrize(
@@ -455,7 +457,7 @@ def test_only_a_spare_boot_port_may_be_left_refused(network, attempts, early):
         port(1, network, 'ACTIVE'),
         port(2, network, 'DOWN', 'spare', nic=2),
         *(
-            journal.Record(3, 'attempt', NODE, 'spare', {'flake': flake})
+            journal.LabRecord(3, 'attempt', NODE, 'spare', {'flake': flake})
             for flake in attempts
         ),
         boot(4),

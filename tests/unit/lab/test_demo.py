@@ -18,7 +18,7 @@ REQUESTED = 1000.0
 
 
 def record(at, kind, port=None, **data):
-    return journal.Record(REQUESTED + at, kind, 'node', port, data)
+    return journal.LabRecord(REQUESTED + at, kind, 'node', port, data)
 
 
 def change(at, port, kind='port', **data):
