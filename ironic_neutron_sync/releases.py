@@ -28,8 +28,6 @@ class Quirks:
     all_ports_without_pxe: bool = True
     #: The module that sends its metrics.
     metrics: str = 'ironic.common.metrics_utils'
-    #: Powering a child node on powers its parent on.
-    powers_parents: bool = True
     #: Nodes have ``disable_power_off``.
     disable_power_off: bool = True
     #: The method with which the ``agent`` inspect interface powers a node on.
@@ -57,9 +55,7 @@ SUPPORTED[29] = SUPPORTED[28] = _older(
     stock_waits=False,
     all_ports_without_pxe=False,
 )
-SUPPORTED[27] = _older(
-    SUPPORTED[28], metrics='ironic_lib.metrics_utils', powers_parents=False
-)
+SUPPORTED[27] = _older(SUPPORTED[28], metrics='ironic_lib.metrics_utils')
 SUPPORTED[26] = SUPPORTED[25] = _older(
     SUPPORTED[27],
     series='2024.2',

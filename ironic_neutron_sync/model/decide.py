@@ -1,27 +1,4 @@
-"""The state machine of a Hold.
-
-A Hold is saved in the node's record, and passes through these stages::
-
-    binding --> bound --> parked --> (gone)
-                  |-------> passed --> (gone)
-                  +------------------> (gone)
-
-binding
-    Saved before the first request to Neutron. Boot ports have no id yet.
-bound
-    The requests have returned. The deadline runs from before them. The node
-    is locked: either the hook is waiting in place, or it has left the wait to
-    the operation's *threshold*, which is a gate or the final power-on. Any
-    other power-on that the operation attempts meanwhile waits in place.
-parked
-    The first read at the threshold decided nothing. The node is off and
-    unlocked, and nothing but the controller takes it any further.
-passed
-    A wait in place is over, but the boot interface has yet to write its DHCP
-    options, which are compared with the Hold's. The power-on removes it, after
-    a wait in place for OVN if the ports were given new ones.
-
-While a Hold is bound or parked, ``decide`` says what follows. Its rules:
+"""Judge what has been read for a Hold: wait, mend, go on or fail.
 
 1. Only a read decides. An event, a timer and the periodic task can ask for a
    read or a decision, and contribute nothing to either.
@@ -67,17 +44,18 @@ import zlib
 
 from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import holds
-from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import snapshots
+
+_Ports = tuple[rules.PortReport, ...]
 
 _CURABLE = (rules.Cause.REFUSED, rules.Cause.BINDING_FAILED, rules.Cause.ERROR)
 _LONGEST_REBIND_GAP = 32
 _FIRST_NUDGE = 30
 # Gaps are stretched by up to this share, so that nodes which failed together
-# do not come back together. With a nudge's giving way, that is within a fifth.
-_JITTER = 0.19
+# do not come back together.
+_JITTER = 0.2
 # The waiter stops polling ports that are ACTIVE, so while only OVN is missing
 # Neutron is read this often.
 _WHILE_UNPROVEN = datetime.timedelta(seconds=10)
@@ -96,14 +74,6 @@ class Remedy(enum.Enum):
     NUDGE = enum.auto()
 
 
-# A read of its own for each nudge would use up the time that polling has, so
-# the next poll gets a while to find a nudge due.
-_LEFT_TO_POLLING = {
-    Remedy.REBIND: datetime.timedelta(),
-    Remedy.NUDGE: datetime.timedelta(seconds=10),
-}
-
-
 @dataclasses.dataclass(frozen=True)
 class Repair:
     binding: needs.Binding
@@ -120,10 +90,6 @@ class Repair:
 class Mend:
     repairs: tuple[Repair, ...]
 
-    @property
-    def only_nudges(self) -> bool:
-        return all(repair.remedy is Remedy.NUDGE for repair in self.repairs)
-
 
 @dataclasses.dataclass(frozen=True)
 class Ready:
@@ -135,93 +101,93 @@ class Failed:
     error: errors.WaitError
 
 
-Undecided = KeepWaiting | Mend
-Decision = Undecided | Ready | Failed
+Decision = KeepWaiting | Mend | Ready | Failed
 
 
 def decide(
-    hold: holds.Hold, seen: snapshots.Seen | None, now: datetime.datetime
+    hold: holds.Hold,
+    progress: snapshots.Progress | None,
+    now: datetime.datetime,
 ) -> Decision:
-    if seen is None:
+    if progress is None or progress.outdated:
         return KeepWaiting()
-    decision = _on_read(hold, seen)
-    times = [seen.read.answered - _age(seen.read)]
-    if seen.evidence and isinstance(decision, Ready) and _on_ovn(hold, seen):
-        times.append(seen.evidence.answered)
+    decision = _on_snapshot(hold, progress)
+    put_off = progress.not_before is not None and now < progress.not_before
+    if put_off and isinstance(decision, Ready | KeepWaiting):
+        return KeepWaiting(progress.not_before)
+    if isinstance(decision, KeepWaiting):
+        return decision
+    times = [progress.taken]
+    on_ovn = isinstance(decision, Ready) and _on_ovn(hold, progress)
+    if on_ovn and progress.evidence:
+        times.append(progress.evidence.answered)
     # A clock that was set back makes a read look younger than it is.
     fresh = all(time <= now < time + snapshots.FRESH for time in times)
+    return decision if fresh else KeepWaiting(now)
+
+
+def missed_a_rebind(hold: holds.Hold, progress: snapshots.Progress) -> bool:
+    """Whether the deadline passed unwatched, with a rebind still to try."""
     return (
-        decision
-        if fresh or isinstance(decision, KeepWaiting)
-        else KeepWaiting(now)
+        hold.since < hold.deadline <= progress.first
+        and not progress.outdated
+        and any(
+            repair.remedy is Remedy.REBIND and repair.due < hold.deadline
+            for repair in _repairs(hold, progress.ports)
+        )
     )
 
 
-def _age(read: snapshots.Read) -> datetime.timedelta:
-    """How old the Hold's oldest port was when the read ended.
-
-    Ports are read last, so other resources count only in a Hold with no port.
-    Otherwise a slow Neutron could never give it a fresh read.
-    """
-    ages: dict[bool, list[float]] = {True: [], False: []}
-    for port in read.ports:
-        if port.observation:
-            is_port = port.expectation.kind is kinds.Kind.PORT
-            ages[is_port].append(port.observation.age)
-    oldest = max(ages[True], default=min(ages[False], default=0.0))
-    return datetime.timedelta(seconds=oldest)
-
-
-def _on_read(hold: holds.Hold, seen: snapshots.Seen) -> Decision:
-    read = seen.read
-    elapsed = (read.answered - (hold.since or read.answered)).total_seconds()
-    report = rules.Report(read.ports, max(0.0, elapsed), seen.woken_by)
-    repairs = _repairs(hold, read)
+def _on_snapshot(hold: holds.Hold, progress: snapshots.Progress) -> Decision:
+    snapshot, answered = progress.snapshot, progress.answered
+    elapsed = max(0.0, (answered - hold.since).total_seconds())
+    report = rules.Report(progress.ports, elapsed, progress.woken_by)
+    in_time = answered < hold.deadline
+    repairs = _repairs(hold, progress.ports) if in_time else []
     curable = [r.port for r in repairs if r.remedy is Remedy.REBIND]
     ports = [
         dataclasses.replace(port, state=rules.State.PENDING)
         if port in curable
         else port
-        for port in read.ports
+        for port in progress.ports
     ]
-    times = [
-        min(r.due + _LEFT_TO_POLLING[r.remedy], hold.deadline) for r in repairs
-    ]
-    unproven = any(port.cause is rules.Cause.UNPROVEN for port in read.ports)
-    if unproven and read.answered < hold.deadline:
-        times.append(min(read.answered + _WHILE_UNPROVEN, hold.deadline))
-    if snapshots.enough(read.ports):
-        times.append(_due(hold, seen))
-        if read.answered >= times[-1]:
+    times = [min(repair.due, hold.deadline) for repair in repairs]
+    unproven = any(port.cause is rules.Cause.UNPROVEN for port in ports)
+    if unproven and in_time:
+        times.append(min(answered + _WHILE_UNPROVEN, hold.deadline))
+    if snapshots.enough(progress.ports):
+        times.append(_due(hold, progress))
+        if answered >= times[-1]:
             return Ready(report)
     elif rules.decide(ports, expired=False) is rules.Verdict.FAILED:
         return Failed(errors.PortFailed(report))
-    elif read.outage is not None:
-        if seen.enough_since and read.answered < hold.deadline + _delay(hold):
-            return KeepWaiting(read.answered + snapshots.FRESH)
-        return Failed(type(read.outage)(report, read.outage.detail))
-    elif unproven and read.answered >= hold.deadline:
-        whole = hold.deadline - (hold.since or hold.deadline)
-        times.append(seen.first + min(whole, _PROOF_TIME))
-        if read.answered >= times[-1]:
+    elif snapshot.last and snapshot.failure:
+        if progress.enough_since and answered < hold.deadline + _delay(hold):
+            return KeepWaiting(answered + snapshots.FRESH)
+        return Failed(
+            errors.unanswered(report, snapshot.failure, snapshot.refused)
+        )
+    elif unproven and not in_time:
+        times.append(progress.first + min(hold.allowance, _PROOF_TIME))
+        if answered >= times[-1]:
             return Failed(errors.WaitTimeout(report))
-    elif read.last:
+    elif snapshot.last:
         return Failed(errors.WaitTimeout(report))
-    due = tuple(repair for repair in repairs if repair.due <= read.answered)
+    due = tuple(repair for repair in repairs if repair.due <= answered)
     return Mend(due) if due else KeepWaiting(min(times, default=None))
 
 
-def _repairs(hold: holds.Hold, read: snapshots.Read) -> list[Repair]:
+def _repairs(hold: holds.Hold, ports: _Ports) -> list[Repair]:
     """What may still be tried, now or later."""
-    if hold.retries is None or read.answered >= hold.deadline:
+    if hold.retries is None:
         return []
     stretch = 1 + _JITTER * zlib.crc32(hold.attempt.encode()) / 2**32
     found = []
-    for binding, port in zip(hold.bindings, read.ports, strict=True):
+    for binding, port in zip(hold.bindings, ports, strict=True):
         done = binding.tries
         curable = port.state is rules.State.FAILED and port.cause in _CURABLE
         allowed = done.count <= hold.retries and not done.final
-        if curable and allowed and _missed(binding, hold, read):
+        if curable and allowed and _node_depends_on(binding, hold, ports):
             remedy = Remedy.REBIND
             doublings = max(0, done.count - 1) + done.lost
             gap = min(2**doublings, _LONGEST_REBIND_GAP)
@@ -232,14 +198,14 @@ def _repairs(hold: holds.Hold, read: snapshots.Read) -> list[Repair]:
             )
         else:
             continue
-        last = done.last or hold.since or read.answered
+        last = done.last or hold.since
         due = last + datetime.timedelta(seconds=gap * stretch)
         found.append(Repair(binding, port, remedy, due))
     return found
 
 
-def _missed(
-    binding: needs.Binding, hold: holds.Hold, read: snapshots.Read
+def _node_depends_on(
+    binding: needs.Binding, hold: holds.Hold, ports: _Ports
 ) -> bool:
     """Whether the node needs this port, as no other is ready or on its way."""
     if binding.need is not rules.Need.ANY:
@@ -247,16 +213,16 @@ def _missed(
     return all(
         port.state is rules.State.FAILED
         or (port.state is rules.State.PENDING and other.tries.nudges)
-        for other, port in zip(hold.bindings, read.ports, strict=True)
+        for other, port in zip(hold.bindings, ports, strict=True)
         if other.need is rules.Need.ANY
     )
 
 
-def _on_ovn(hold: holds.Hold, seen: snapshots.Seen) -> bool:
+def _on_ovn(hold: holds.Hold, progress: snapshots.Progress) -> bool:
     """Whether a port counts as ready on the strength of the evidence."""
     return any(
         binding.ovn and port.state is not rules.State.PENDING
-        for binding, port in zip(hold.bindings, seen.read.ports, strict=True)
+        for binding, port in zip(hold.bindings, progress.ports, strict=True)
     )
 
 
@@ -264,13 +230,13 @@ def _delay(hold: holds.Hold) -> datetime.timedelta:
     return datetime.timedelta(seconds=hold.delay)
 
 
-def _due(hold: holds.Hold, seen: snapshots.Seen) -> datetime.datetime:
+def _due(hold: holds.Hold, progress: snapshots.Progress) -> datetime.datetime:
     """When a node whose needed ports are ready may go on."""
-    enough_since = seen.enough_since or seen.read.answered
+    enough_since = progress.enough_since or progress.answered
     # A spare port that comes and goes must not put the boot off for ever.
-    settled = min(seen.gained, max(hold.deadline, enough_since))
+    settled = min(progress.gained, max(hold.deadline, enough_since))
     due = settled + _delay(hold)
-    if all(port.state is not rules.State.PENDING for port in seen.read.ports):
+    if all(port.state is not rules.State.PENDING for port in progress.ports):
         return due
     if hold.grace is None:
         return max(due, hold.deadline)

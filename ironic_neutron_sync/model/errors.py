@@ -1,5 +1,7 @@
 """The ways in which a wait fails."""
 
+import dataclasses
+
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import rules
 
@@ -24,13 +26,6 @@ class WaitError(Exception):
 
 class PortFailed(WaitError):
     """A port, or another resource that is needed, cannot get there."""
-
-
-class OtherNetwork(WaitError):
-    """The ports are ready, but the node is bound to another network too."""
-
-    def _describe(self, subject: str) -> str:
-        return f'{self.detail}.'
 
 
 class WaitTimeout(WaitError):
@@ -62,6 +57,34 @@ class NotAuthorized(NeutronUnavailable):
     )
 
 
+def unanswered(report: rules.Report, reason: str, refused: bool) -> WaitError:
+    """The error of a wait whose last read failed."""
+    return (NotAuthorized if refused else NeutronUnavailable)(report, reason)
+
+
 def describe(error: WaitError, subject: str) -> str:
     """Word an error with the caller's own name for a port."""
     return error._describe(subject)
+
+
+@dataclasses.dataclass(frozen=True)
+class HoldFailure:
+    """Why a Hold has failed, as the conductor has to know it."""
+
+    #: For operators.
+    text: str
+    #: Stands for the text where a tenant would read it.
+    short: str
+    #: Cleaning up in Neutron could only hang or fail.
+    neutron_is_down: bool = False
+    #: The deciding read showed a port bound to another server.
+    port_taken: bool = False
+    #: The node cannot go on, even if the mode is lenient.
+    in_any_mode: bool = False
+
+
+def other_network(phase: str, reason: str) -> str:
+    return (
+        f'The node may be on another network than the {phase} one. '
+        f'{reason.rstrip(".")}'
+    )

@@ -6,6 +6,8 @@ import datetime
 import functools
 from typing import Any
 
+from typing_extensions import Self
+
 from ironic_neutron_sync.model import enums
 from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import needs
@@ -112,6 +114,56 @@ class Hold:
     def allowance(self) -> datetime.timedelta:
         """All the time that the wait has."""
         return self.deadline - self.since
+
+    @property
+    def subject(self) -> str:
+        """What its ports are called, at the start of a sentence."""
+        return f'{self.phase.capitalize()} port'
+
+    @property
+    def is_stored(self) -> bool:
+        """``wait_for_ports`` may have a shared lock, or a stored Hold too."""
+        requested = self.phase is needs.Phase.REQUESTED
+        return not (requested and self.operation == IN_PLACE)
+
+    def with_ovn(
+        self, node: needs.Node, options: frozenset[DhcpOption]
+    ) -> Self:
+        """Ask for proof that OVN serves these options to the booting node."""
+        served = needs.booted_from(node, self.bindings)
+        bindings = tuple(
+            dataclasses.replace(b, ovn=b in served) for b in self.bindings
+        )
+        return dataclasses.replace(self, bindings=bindings, options=options)
+
+    def without_ovn(self) -> Self:
+        bindings = (dataclasses.replace(b, ovn=False) for b in self.bindings)
+        return dataclasses.replace(
+            self, bindings=tuple(bindings), options=frozenset()
+        )
+
+    def with_tries(self, changed: Mapping[str, needs.Tries]) -> Self:
+        """:param changed: by Neutron's port."""
+        bindings = tuple(
+            dataclasses.replace(b, tries=changed.get(port.port_id, b.tries))
+            for b, port in zip(self.bindings, self.ports, strict=True)
+        )
+        return dataclasses.replace(self, bindings=bindings)
+
+    def moved_by(self, step: datetime.timedelta) -> Self:
+        """The same Hold on a clock that has stepped."""
+        tries = {
+            port.port_id: dataclasses.replace(b.tries, last=last + step)
+            for b, port in zip(self.bindings, self.ports, strict=True)
+            if (last := b.tries.last)
+        }
+        return dataclasses.replace(
+            self.with_tries(tries),
+            began=self.began and self.began + step,
+            since=self.since + step,
+            deadline=self.deadline + step,
+            moved=self.moved + step.total_seconds(),
+        )
 
     def serves(self, written: frozenset[DhcpOption]) -> bool:
         """Whether the boot ports were created with these options."""

@@ -123,6 +123,10 @@ class Late:
     def __str__(self) -> str:
         return f'an earlier request for {_place(self.link)} got no answer'
 
+    @property
+    def warning(self) -> str:
+        return f'{self}, and may be running until {self.until:%H:%M:%S} UTC'
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Facts:

@@ -11,7 +11,6 @@ No I/O, threads or Ironic. The rules:
 from collections.abc import Iterable, Mapping, Sequence
 import dataclasses
 import enum
-import re
 import uuid
 
 from ironic_neutron_sync.model import enums
@@ -97,22 +96,12 @@ class Verdict(enum.Enum):
     TIMED_OUT = enum.auto()
 
 
-_CANONICAL = re.compile(r'[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}')
-
-
 def canonical_id(port_id: str, noun: str = 'port') -> str:
     """Spell a UUID the way Neutron does, or raise ValueError."""
-    # Nearly all are spelt so, and parsing is a tenth of what a port costs.
-    if _CANONICAL.fullmatch(text := str(port_id)):
-        return text
     try:
-        return str(uuid.UUID(text.strip().lower()))
+        return str(uuid.UUID(str(port_id).strip().lower()))
     except ValueError:
         raise ValueError(f'{noun} id {port_id!r} is not a UUID') from None
-
-
-# Shared, as a set for each port keeps the garbage collector busy.
-_NONE: frozenset[str] = frozenset()
 
 
 def _names(given: Iterable[str] | str) -> frozenset[str]:
@@ -148,10 +137,7 @@ class Expectation:
             ('port_id', canonical_id(self.port_id, kind)),
             ('goal', Goal(self.goal.strip().lower())),
             ('need', Need(self.need.strip().lower())),
-            (
-                'drivers',
-                _NONE if self.drivers == _NONE else _names(self.drivers),
-            ),
+            ('drivers', _names(self.drivers)),
         ):
             object.__setattr__(self, field, value)
         for_ports = self.host is not None or self.subports or self.drivers
@@ -244,6 +230,11 @@ def decide(ports: Sequence[PortReport], *, expired: bool) -> Verdict:
     if not unread and required <= _GOOD and (not choices or choices & _GOOD):
         return Verdict.PASSED
     return Verdict.TIMED_OUT
+
+
+def settled(ports: Iterable[PortReport]) -> int:
+    """How many of the ports need no further read."""
+    return sum(port.state is not State.PENDING for port in ports)
 
 
 def _judge(want: Expectation, seen: Observation | None) -> PortReport:

@@ -6,7 +6,20 @@ import datetime
 import cattrs.preconf.json
 
 #: What ``converter.structure`` raises for a value that does not fit.
-DAMAGED = (AttributeError, KeyError, TypeError, ValueError)
+DAMAGED = (
+    cattrs.BaseValidationError,
+    AttributeError,
+    KeyError,
+    TypeError,
+    ValueError,
+)
+
+
+def describe(error: Exception) -> str:
+    """What is wrong with a value, and where in it."""
+    if isinstance(error, cattrs.BaseValidationError):
+        return '; '.join(cattrs.transform_error(error))
+    return repr(error)
 
 
 def _from(*types: type) -> Callable[[object, type], object]:
@@ -28,7 +41,8 @@ def _time(text: str, _: type) -> datetime.datetime:
 
 
 converter = cattrs.preconf.json.make_converter(
-    detailed_validation=False,
+    # Without this, cattrs 23 passes keyword-only fields by position.
+    detailed_validation=True,
     unstruct_collection_overrides={frozenset: sorted, tuple: list},
 )
 converter.register_structure_hook(str, _from(str))

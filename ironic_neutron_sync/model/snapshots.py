@@ -1,11 +1,11 @@
-"""What has been read for a Hold, from Neutron and for its further proofs."""
+"""What Neutron and OVN have answered, and what that adds up to for a Hold."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 import dataclasses
 import datetime
 
-from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import proofs
 from ironic_neutron_sync.model import rules
@@ -14,7 +14,8 @@ from ironic_neutron_sync.model import rules
 #: for the database writes between the decision and the telling.
 FRESH = datetime.timedelta(seconds=1)
 
-_GOOD = (rules.State.READY, rules.State.SKIPPED)
+GOOD = frozenset({rules.State.READY, rules.State.SKIPPED})
+
 _SUBPORTS = (rules.Cause.SUBPORT_DOWN, rules.Cause.SUBPORT_ERROR)
 _NEVER_READ = proofs.ProofResult(
     rules.State.PENDING,
@@ -31,16 +32,21 @@ _Reached = Mapping[tuple[str, proofs.Proof], datetime.datetime]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Read:
-    """One attempt to read all of a Hold's ports."""
+class Snapshot:
+    """One attempt to read all of a wait's ports. It has no verdict."""
 
-    ports: _Ports
-    answered: datetime.datetime
+    #: By ``Expectation.key``; None if the read failed.
+    observations: Mapping[str, rules.Observation] | None
     trigger: rules.Trigger
-    #: It was sent after the deadline.
+    #: Seconds by which its oldest answer came before its last.
+    age: float = 0.0
+    #: It was sent after the deadline, and no other follows.
     last: bool = False
-    #: Why a last read failed, if it did.
-    outage: errors.NeutronUnavailable | None = None
+    #: Why the read failed, and whether the credentials were refused.
+    failure: str = ''
+    refused: bool = False
+    #: Seconds that Neutron took.
+    took: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,16 +58,19 @@ class Evidence:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Seen:
-    """The latest reads, and the little that is kept of earlier ones.
+class Progress:
+    """The latest snapshot, judged, and the little that is kept of others.
 
     Losing this, as in a restart, only starts the grace period, the delay and
     the OVN proof again.
     """
 
-    #: Its ports are judged by their requests and by the evidence too.
-    read: Read
+    snapshot: Snapshot
+    answered: datetime.datetime
     evidence: Evidence | None = None
+    #: The ports as Neutron and their requests show them, and with OVN too.
+    by_neutron: _Ports
+    ports: _Ports = ()
     ready: frozenset[str] = frozenset()
     #: Since when every answer has shown the needed ports ready.
     enough_since: datetime.datetime | None = None
@@ -72,47 +81,95 @@ class Seen:
     first: datetime.datetime
     #: Since when each proof has held for each port.
     reached: _Reached = dataclasses.field(default_factory=dict)
+    #: A port was bound again since the snapshot, so it decides nothing.
+    outdated: bool = False
+    #: The node is put off until then.
+    not_before: datetime.datetime | None = None
+
+    @property
+    def taken(self) -> datetime.datetime:
+        """The time of the oldest answer in the snapshot."""
+        return self.answered - datetime.timedelta(seconds=self.snapshot.age)
 
 
-def see(
+def age_of(
+    wanted: Iterable[rules.Expectation],
+    observations: Mapping[str, rules.Observation],
+) -> float:
+    """How old the oldest port's answer was when the read ended.
+
+    Ports are read last, so other resources count only in a wait with no port.
+    Otherwise a slow Neutron could never give it a fresh read.
+    """
+    ages: dict[bool, list[float]] = {True: [], False: []}
+    for want in wanted:
+        if found := observations.get(want.key):
+            ages[want.kind is kinds.Kind.PORT].append(found.age)
+    return max(ages[True], default=min(ages[False], default=0.0))
+
+
+def add_snapshot(
     hold: holds.Hold,
-    seen: Seen | None,
-    read: Read,
+    progress: Progress | None,
+    snapshot: Snapshot,
+    now: datetime.datetime,
     evidence: Evidence | None = None,
-) -> Seen:
-    """Add to what has been seen; one of the two reads is new."""
-    now = max(read.answered, (evidence or read).answered)
-    by_neutron = tuple(map(with_request, hold.bindings, read.ports))
+) -> Progress:
+    """Judge each port by a snapshot that has just arrived."""
+    assessed = rules.assess(hold.ports, snapshot.observations)
+    by_neutron = tuple(map(with_request, hold.bindings, assessed))
+    progress = progress or Progress(
+        snapshot=snapshot,
+        answered=now,
+        by_neutron=by_neutron,
+        gained=now,
+        woken_by=snapshot.trigger,
+        first=now,
+    )
+    progress = dataclasses.replace(
+        progress,
+        snapshot=snapshot,
+        answered=now,
+        by_neutron=by_neutron,
+        outdated=False,
+    )
+    return add_evidence(hold, progress, evidence)
+
+
+def add_evidence(
+    hold: holds.Hold, progress: Progress, evidence: Evidence | None
+) -> Progress:
+    """Let OVN's latest answer take readiness away from the ports."""
+    now = max(progress.answered, (evidence or progress).answered)
+    by_neutron = progress.by_neutron
     findings = {
         port.expectation.port_id: _finding(port, evidence, now)
         for binding, port in zip(hold.bindings, by_neutron, strict=True)
         if binding.ovn
     }
-    read = dataclasses.replace(read, ports=_with(findings, by_neutron))
-    seen = dataclasses.replace(
-        seen or Seen(read=read, gained=now, woken_by=read.trigger, first=now),
-        read=read,
-        evidence=evidence,
+    progress = dataclasses.replace(
+        progress, ports=_with(findings, by_neutron), evidence=evidence
     )
-    if any(port.cause is rules.Cause.UNREAD for port in read.ports):
-        return seen
+    if progress.snapshot.observations is None:
+        return progress
     # Silence opens no gate, but neither does it start the delay again.
     known = {
         port_id: found
         for port_id, found in findings.items()
-        if not (found.unknown and port_id in seen.ready)
+        if not (found.unknown and port_id in progress.ready)
     }
     ports = _with(known, by_neutron)
-    ready = frozenset(p.expectation.port_id for p in ports if p.state in _GOOD)
-    gain = bool(ready - seen.ready)
+    ready = frozenset(p.expectation.port_id for p in ports if p.state in GOOD)
+    gain = bool(ready - progress.ready)
     return dataclasses.replace(
-        seen,
+        progress,
         ready=ready,
-        enough_since=(seen.enough_since or now) if enough(ports) else None,
-        gained=now if gain else seen.gained,
-        woken_by=read.trigger if gain else seen.woken_by,
+        enough_since=(progress.enough_since or now) if enough(ports) else None,
+        gained=now if gain else progress.gained,
+        woken_by=progress.snapshot.trigger if gain else progress.woken_by,
         reached={
-            key: seen.reached.get(key, now) for key in _held(by_neutron, ready)
+            key: progress.reached.get(key, now)
+            for key in _held(by_neutron, ready)
         },
     )
 
@@ -170,9 +227,9 @@ def _held(
     held = []
     for port in by_neutron:
         port_id = port.expectation.port_id
-        if port.state in _GOOD or port.cause in _SUBPORTS:
+        if port.state in GOOD or port.cause in _SUBPORTS:
             held.append((port_id, proofs.Proof.PORT_STATUS))
-        if port.state in _GOOD:
+        if port.state in GOOD:
             held.append((port_id, proofs.Proof.SUBPORTS))
         if port_id in ready:
             held.append((port_id, proofs.Proof.OVN))

@@ -98,9 +98,9 @@ def load(
     except Unreadable:
         raise
     except serializing.DAMAGED as exc:
+        fault = explain.plain(serializing.describe(exc))
         raise Unreadable(
-            f'{_WHERE} is damaged ({explain.plain(repr(exc))}). Repeat the '
-            'operation.'
+            f'{_WHERE} is damaged ({fault}). Repeat the operation.'
         ) from None
 
 

@@ -32,7 +32,7 @@ _ID_LENGTH = 8
 
 def of_wait(error: errors.WaitError, phase: needs.Phase) -> str:
     """What the tenant is told of a wait that failed."""
-    if isinstance(error, errors.NotAuthorized | errors.OtherNetwork):
+    if isinstance(error, errors.NotAuthorized):
         return NOT_SET_UP
     if isinstance(error, errors.NeutronUnavailable):
         return NO_ANSWER

@@ -17,34 +17,35 @@ _Time = datetime.datetime
 
 def summarize(
     hold: holds.Hold,
-    seen: snapshots.Seen | None,
+    progress: snapshots.Progress | None,
     outcome: summary.Outcome,
     left_out: Iterable[needs.Nic],
     now: _Time,
 ) -> summary.Summary:
-    began = hold.began or hold.since or now
-    bound = now if hold.stage is holds.Stage.BINDING else hold.since or began
-    reads = seen.read.ports if seen else [None] * len(hold.bindings)
+    began = hold.began or hold.since
+    bound = now if hold.stage is holds.Stage.BINDING else hold.since
+    reads = progress.ports if progress else [None] * len(hold.bindings)
     ports = [
-        _port(binding, read, _active_at(binding, seen) or now, began)
+        _port(binding, read, _active_at(binding, progress) or now, began)
         for binding, read in zip(hold.bindings, reads, strict=True)
     ]
     ports += map(_left_out, left_out)
-    active = _enough_active_at(hold, seen)
+    active = _enough_active_at(hold, progress)
     # A further proof cannot be seen to hold before the status is seen.
-    read_active = active and _last(seen, _Proof.PORT_STATUS)
+    read_active = active and _last(progress, _Proof.PORT_STATUS)
     return summary.Summary(
         attempt=hold.attempt,
         phase=hold.phase,
         operation=hold.operation,
         outcome=outcome,
-        cause=_cause(seen) or next((p.cause for p in ports if _lost(p)), None),
+        cause=_cause(progress)
+        or next((p.cause for p in ports if _lost(p)), None),
         began=began,
         total=_seconds(began, now),
         bind=_seconds(began, bound),
         active=None if active is None else _seconds(bound, active),
         proofs={
-            proof: _seconds(read_active, _last(seen, proof) or now)
+            proof: _seconds(read_active, _last(progress, proof) or now)
             for proof in (_Proof.SUBPORTS, _Proof.OVN)
             if read_active and proof in hold.required_proofs
         },
@@ -90,23 +91,23 @@ def _left_out(nic: needs.Nic) -> summary.PortTiming:
 
 
 def _active_at(
-    binding: needs.Binding, seen: snapshots.Seen | None
+    binding: needs.Binding, progress: snapshots.Progress | None
 ) -> _Time | None:
-    if seen is None or binding.port is None:
+    if progress is None or binding.port is None:
         return None
-    at = seen.reached.get(
+    at = progress.reached.get(
         (rules.canonical_id(binding.port), _Proof.PORT_STATUS)
     )
     # The first read follows the slowest of the node's requests, and the boot's
     # preparation. Neither is the doing of this port's switch.
-    return binding.tries.last or at if at == seen.first else at
+    return binding.tries.last or at if at == progress.first else at
 
 
 def _enough_active_at(
-    hold: holds.Hold, seen: snapshots.Seen | None
+    hold: holds.Hold, progress: snapshots.Progress | None
 ) -> _Time | None:
     """When the last port was ACTIVE, unless one that is needed never was."""
-    times = [(b.need, _active_at(b, seen)) for b in hold.bindings]
+    times = [(b.need, _active_at(b, progress)) for b in hold.bindings]
     bootable = [at for need, at in times if need is rules.Need.ANY]
     if (rules.Need.REQUIRED, None) in times or (
         bootable and not any(bootable)
@@ -115,15 +116,15 @@ def _enough_active_at(
     return max((at for _, at in times if at), default=None)
 
 
-def _last(seen: snapshots.Seen | None, proof: _Proof) -> _Time | None:
-    reached = seen.reached.items() if seen else ()
+def _last(progress: snapshots.Progress | None, proof: _Proof) -> _Time | None:
+    reached = progress.reached.items() if progress else ()
     return max((at for (_, p), at in reached if p is proof), default=None)
 
 
-def _cause(seen: snapshots.Seen | None) -> str | None:
-    if seen is None:
+def _cause(progress: snapshots.Progress | None) -> str | None:
+    if progress is None:
         return None
-    report = rules.Report(seen.read.ports, 0.0, seen.woken_by)
+    report = rules.Report(progress.ports, 0.0, progress.woken_by)
     return next((port.cause for port in explain.culprits(report)), None)
 
 

@@ -6,20 +6,19 @@ import dataclasses
 import math
 
 from ironic.common import exception
+from ironic.common import states
 
+from ironic_neutron_sync.model import events
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import process
-from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.events import receiver  # noqa: F401 (registers)
-from ironic_neutron_sync.plugin.holds import holding
-from ironic_neutron_sync.plugin.holds import in_place
 from ironic_neutron_sync.plugin.holds import operations
-from ironic_neutron_sync.plugin.holds import outcome
-from ironic_neutron_sync.plugin.holds import threshold
+from ironic_neutron_sync.plugin.holds import record
+from ironic_neutron_sync.plugin.holds import triggers
 
 __all__ = ['park_until_ready', 'wait_for_ports']
 
@@ -68,15 +67,19 @@ def park_until_ready(
     conductor = process.current()
     if (hold := _hold(conductor, task, resources, timeout)) is None:
         return None
-    operation = operations.ALL[operations.CustomStep.name]
-    other = record.find(task.node)
+    operation = operations.CUSTOM
+    node, other = task.node, record.find(task.node)
     if (
         operation.can_park(task)
         # A node has one stored Hold, and a power-on may depend on that one.
         and (other is None or other.operation == operation.name)
         and any(b.need is not rules.Need.OPTIONAL for b in hold.bindings)
     ):
-        return threshold.custom_step(conductor, task, hold)
+        step = holds.step_of(node.deploy_step, node.driver_internal_info)
+        hold = dataclasses.replace(hold, operation=operation.name, step=step)
+        event = events.WaitRequested(hold)
+        run = triggers.send(conductor, task, other, event, operation)
+        return str(states.DEPLOYWAIT) if run.parked else None
     _in_place(conductor, task, hold)
     return None
 
@@ -90,7 +93,7 @@ def _hold(
     settings = conductor.settings_for(task.node)
     try:
         wanted = (
-            holding.as_configured(settings, _current(task))
+            triggers.as_configured(settings, _current(task))
             if ports is None
             else tuple(_named(task, ports))
         )
@@ -99,12 +102,11 @@ def _hold(
     if not wanted or settings.mode is holds.Mode.OFF:
         return None
     phase = needs.Phase.REQUESTED
-    hold = holding.new(
+    hold = triggers.new_hold(
         conductor, task, phase, wanted, timeout=_seconds(timeout)
     )
     return dataclasses.replace(
         hold,
-        stage=holds.Stage.BOUND,
         # The caller made the requests, so they cannot be repeated from here.
         retries=None,
         # An optional port that is named is promised the whole timeout.
@@ -115,11 +117,8 @@ def _hold(
 def _in_place(
     conductor: process.Conductor, task: protocols.Task, hold: holds.Hold
 ) -> rules.Report | None:
-    # It is not saved: the caller may have a shared lock, or a Hold of its own.
-    result = in_place.wait(conductor, task, conductor.observe(hold))
-    if isinstance(result, outcome.Failure):
-        raise result.exception(task.node)
-    return result
+    event = events.WaitRequested(hold)
+    return triggers.send(conductor, task, None, event).report
 
 
 def _current(task: protocols.Task) -> list[needs.Binding]:

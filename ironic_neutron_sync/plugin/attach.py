@@ -11,15 +11,17 @@ from ironic.common import states
 from oslo_config import cfg
 from oslo_log import log
 
+from ironic_neutron_sync.model import errors
+from ironic_neutron_sync.model import events
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import tenant_text
 from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.plugin import failures
 from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import process
-from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import tenant_view
 from ironic_neutron_sync.plugin.binding import clearing
 from ironic_neutron_sync.plugin.binding import doors
@@ -28,10 +30,9 @@ from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.binding import vifs
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
-from ironic_neutron_sync.plugin.holds import holding
-from ironic_neutron_sync.plugin.holds import in_place
-from ironic_neutron_sync.plugin.holds import outcome
-from ironic_neutron_sync.plugin.holds import parked
+from ironic_neutron_sync.plugin.holds import record
+from ironic_neutron_sync.plugin.holds import runner
+from ironic_neutron_sync.plugin.holds import triggers
 
 LOG = log.getLogger(__name__)
 
@@ -52,7 +53,7 @@ def refuse_while_parked(
 ) -> None:
     """Ironic would not unbind here, leaving the switch on a tenant's VLAN."""
     node = task.node
-    if node.provision_state != states.DEPLOYWAIT or not parked.is_parked(node):
+    if node.provision_state != states.DEPLOYWAIT or not record.is_parked(node):
         return
     text = (
         f'Node {node.uuid} is waiting for its Neutron ports. Retry when the '
@@ -70,7 +71,8 @@ def attach(
     vif_info: dict[str, Any],
     stock: Stock,
 ) -> None:
-    with tenant_view.guard(task):
+    # A bad request is the caller's to read.
+    with tenant_view.guard(task, exception.InvalidParameterValue):
         _attach(conductor, task, vif_info, stock)
 
 
@@ -96,9 +98,8 @@ def _attach(
     began = conductor.clock.now()
     tried = _bind(door, vif_info, stock)
     timeout = max(0, allowed - door.retrier.spent)
-    result = _wait(conductor, task, vif, tried, began, timeout)
-    if isinstance(result, outcome.Failure):
-        raise _undo(conductor, task, vif, stock, result)
+    if failure := _wait(conductor, task, vif, tried, began, timeout):
+        raise _undo(conductor, task, vif, stock, failure)
 
 
 def _refusal(
@@ -120,7 +121,7 @@ def _bind(
     try:
         door.stock(lambda: stock.attach(task, vif_info))
     except Exception as exc:
-        if (failure := seams.neutron_failure(exc)) is None:
+        if (failure := failures.classify(exc).request) is None:
             raise
         _reload(task)
         if attached_before or vif not in vifs.attached(task):
@@ -147,7 +148,7 @@ def _wait(
     tried: needs.Tries,
     began: datetime.datetime,
     timeout: float,
-) -> outcome.Outcome:
+) -> errors.HoldFailure | None:
     """Ironic picks the NIC as it binds, so this Hold begins as bound."""
     phase = needs.Phase.TENANT
     wanted = [
@@ -157,13 +158,10 @@ def _wait(
     ]
     if not wanted:
         return None
-    hold = holding.new(conductor, task, phase, wanted, timeout=timeout)
-    hold = dataclasses.replace(hold, stage=holds.Stage.BOUND, began=began)
-    record.save(task.node, hold)
-    try:
-        return in_place.wait(conductor, task, conductor.observe(hold))
-    finally:
-        record.forget(task.node)
+    hold = triggers.new_hold(conductor, task, phase, wanted, timeout=timeout)
+    run = runner.Runner(conductor, task, record.find(task.node))
+    run.send(events.WaitRequested(dataclasses.replace(hold, began=began)))
+    return run.failure
 
 
 def _undo(
@@ -171,7 +169,7 @@ def _undo(
     task: protocols.Task,
     vif: str,
     stock: Stock,
-    failure: outcome.Failure,
+    failure: errors.HoldFailure,
 ) -> Exception:
     """Detach a VIF that could not be wired, and return the error to raise."""
     node = task.node
@@ -206,7 +204,7 @@ def _undo(
 
 
 def _kept(
-    node: protocols.IronicNode, failure: outcome.Failure, reason: str
+    node: protocols.IronicNode, failure: errors.HoldFailure, reason: str
 ) -> Exception:
     """HTTP 500, as from stock. After a 400 Nova would unbind the port."""
     return tenant_view.error(

@@ -1,7 +1,6 @@
 """What ``neutron-sync`` and ``flat-sync`` add to their stock parents."""
 
 from collections.abc import Callable, Sequence
-import types
 from typing import Any, ClassVar, TypeVar
 
 from futurist import periodics
@@ -16,7 +15,6 @@ from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.plugin import attach
 from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import process
-from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin import tenant_view
 from ironic_neutron_sync.plugin.binding import boot_ports
@@ -32,13 +30,12 @@ from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 from ironic_neutron_sync.plugin.events import receiver  # noqa: F401 (registers)
-from ironic_neutron_sync.plugin.holds import adoption
-from ironic_neutron_sync.plugin.holds import boot_options
 from ironic_neutron_sync.plugin.holds import conditions
-from ironic_neutron_sync.plugin.holds import holding
-from ironic_neutron_sync.plugin.holds import parked
-from ironic_neutron_sync.plugin.holds import threshold
-from ironic_neutron_sync.plugin.holds import timing
+from ironic_neutron_sync.plugin.holds import history
+from ironic_neutron_sync.plugin.holds import operations
+from ironic_neutron_sync.plugin.holds import parking
+from ironic_neutron_sync.plugin.holds import record
+from ironic_neutron_sync.plugin.holds import triggers
 
 # The highest priority that a deploy template can hold.
 _FIRST = 2**31 - 1
@@ -68,8 +65,12 @@ class SyncNetwork(base.NetworkInterface):
         patches.make_stock_wait_optional()
         patches.review_dhcp_updates(_review_dhcp)
         patches.intercept_power_ons(_withhold_power, _powered_on)
+        for each in operations.ALL.values():
+            if function := each.last_function():
+                patches.name_power_ons(function, each.name)
+        patches.mark_clean_ups()
         patches.overhear_power_reads()
-        patches.filter_cleaning_heartbeats(parked.is_parked)
+        patches.filter_cleaning_heartbeats(record.is_parked)
 
     def get_properties(self) -> dict[str, str]:
         return {**super().get_properties(), **conf.NODE_PROPERTIES}
@@ -78,25 +79,25 @@ class SyncNetwork(base.NetworkInterface):
     def validate(self, task: _Task) -> None:
         process.current().settings_for(task.node)
         occupancy.mark(task)  # Each deploy's preparation validates.
-        _patiently('Validating the networks', super().validate, task)
+        _retried('Validating the networks', super().validate, task)
 
     def validate_inspection(self, task: _Task) -> None:
         stock = super().validate_inspection
-        _patiently('Looking the inspection network up', stock, task)
+        _retried('Looking the inspection network up', stock, task)
 
     @tenant_view.guarded
     def get_node_network_data(self, task: _Task) -> object:
         stock = super().get_node_network_data
-        return _patiently("Reading the ports' addresses", stock, task)
+        return _retried("Reading the ports' addresses", stock, task)
 
-    @periodics.periodic(spacing=adoption.PERIOD, run_immediately=True)
+    @periodics.periodic(spacing=parking.PERIOD, run_immediately=True)
     def _adopt_parked_nodes(
         self, manager: protocols.Manager, context: protocols.Context
     ) -> None:
         # Ironic collects this once for each enabled interface.
         enabled = cfg.CONF.enabled_network_interfaces
         if self.name == next(n for n in enabled if n in conf.INTERFACES):
-            adoption.adopt(process.current(), manager, context)
+            parking.adopt(process.current(), manager, context)
 
     def get_deploy_steps(self, task: _Task) -> list[dict[str, Any]]:
         """Both gates, whatever the mode.
@@ -114,15 +115,13 @@ class SyncNetwork(base.NetworkInterface):
     @tenant_view.guarded
     def wait_for_provisioning_ports(self, task: _Task) -> str | None:
         """Hold the deploy until the provisioning ports are ACTIVE."""
-        return threshold.gate(
-            process.current(), task, needs.Phase.PROVISIONING
-        )
+        return triggers.gate(process.current(), task, needs.Phase.PROVISIONING)
 
     @base.deploy_step(priority=_AFTER_SWITCH)  # type: ignore[untyped-decorator]
     @tenant_view.guarded
     def wait_for_tenant_ports(self, task: _Task) -> str | None:
         """Hold the deploy until the tenant's ports are ACTIVE."""
-        return threshold.gate(process.current(), task, needs.Phase.TENANT)
+        return triggers.gate(process.current(), task, needs.Phase.TENANT)
 
     def remove_cleaning_network(self, task: _Task) -> None:
         self._remove_ports(task, needs.Phase.CLEANING)
@@ -132,7 +131,7 @@ class SyncNetwork(base.NetworkInterface):
 
     def configure_tenant_networks(self, task: _Task) -> None:
         stock = super().configure_tenant_networks
-        if not conditions.cleaning_up_servicing(task.node):
+        if not conditions.cleaning_up_servicing(task):
             return self._bind_vifs(task, needs.Phase.TENANT, stock)
         try:
             self._bind_vifs(task, needs.Phase.TENANT, stock, clean_up=True)
@@ -191,22 +190,22 @@ class SyncNetwork(base.NetworkInterface):
         )
         if not waited_for and task.node.network_interface == 'neutron':
             # Only its deploy's gates keep it from stock's interface, and wait.
-            record.forget(task.node)
+            triggers.drop(process.current(), task)
             door.stock(lambda: stock(task), waits=True)
             return
         running = door.facts.occupancy is policy.Occupancy.RUNNING
         vifs.check_none_is_skipped(door)
-        with holding.binding(door, needs.needs(node, phase)) as hold:
+        with triggers.binding(door, needs.needs(node, phase)) as hold:
             clearing.clear(door, must_bind=running)
             # A clean-up is to bring the server back, not to prove its wiring.
             if waited_for and not clean_up:
                 vifs.drop_old_bindings(door)
             tried = vifs.bind(door, stock, self.binds_members, waited_for)
-        holding.bound(conductor, task, hold, tried)
+        triggers.bound(door, hold, tried)
 
     @tenant_view.guarded
     def _unbind_vifs(self, task: _Task, stock: _Stock) -> None:
-        record.forget(task.node)
+        triggers.drop(process.current(), task)
         door = _door(task, needs.Phase.TENANT)
         vifs.unbind(door, stock)
         leftovers.check(door.conductor, task, vifs.attached(task))
@@ -224,14 +223,14 @@ class SyncNetwork(base.NetworkInterface):
         network = self._network(door)
         plan = boot_ports.plan(task, phase, network, list(security_groups))
         wanted = needs.planned(nics.describe(task, plan.usable), phase)
-        with holding.binding(door, wanted) as hold:
+        with triggers.binding(door, wanted) as hold:
             created = boot_ports.create(door, plan)
-        holding.bound(door.conductor, task, hold, created.tried, created)
+        triggers.bound(door, hold, created.tried, created)
         return created.vifs
 
     @tenant_view.guarded
     def _remove_ports(self, task: _Task, phase: needs.Phase) -> None:
-        record.forget(task.node)
+        triggers.drop(process.current(), task)
         door = _door(task, phase)
         removal.remove(door, self._network(door))
 
@@ -245,7 +244,7 @@ def _door(task: _Task, phase: needs.Phase) -> doors.Door:
     return doors.Door(process.current(), task, phase)
 
 
-def _patiently(what: str, stock: Callable[[_Task], _T], task: _Task) -> _T:
+def _retried(what: str, stock: Callable[[_Task], _T], task: _Task) -> _T:
     retrier = retries.Retrier(process.current(), task)
     return retrier.call(what, lambda: stock(task))
 
@@ -255,12 +254,12 @@ def _review_dhcp(
 ) -> patches.DhcpReview | None:
     if not isinstance(task.driver.network, SyncNetwork):
         return None
-    return boot_options.review(process.current(), task, options)
+    return triggers.options_written(process.current(), task, options)
 
 
-def _withhold_power(task: _Task, verb: str, caller: types.CodeType) -> bool:
-    return threshold.withhold_power(process.current(), task, verb, caller)
+def _withhold_power(task: _Task, request: patches.PowerRequest) -> bool:
+    return triggers.power_on(process.current(), task, request)
 
 
 def _powered_on(task: _Task) -> None:
-    timing.powered_on(process.current(), task)
+    history.powered_on(process.current(), task)

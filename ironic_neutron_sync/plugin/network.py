@@ -11,7 +11,7 @@ from ironic_neutron_sync.plugin import hooks
 from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
-from ironic_neutron_sync.plugin.holds import threshold
+from ironic_neutron_sync.plugin.holds import triggers
 from ironic_neutron_sync.plugin.holds import twins
 
 _Phase = needs.Phase
@@ -47,7 +47,7 @@ class NeutronSyncNetwork(hooks.SyncNetwork, neutron.NeutronNetwork):
         return self._add(task, _Phase.SERVICING)
 
     def remove_provisioning_network(self, task: _Task) -> None:
-        threshold.before_the_switch(task)
+        triggers.before_the_switch(task)
         self._remove_ports(task, _Phase.PROVISIONING)
 
     def remove_rescuing_network(self, task: _Task) -> None:
@@ -91,7 +91,7 @@ class FlatSyncNetwork(hooks.SyncNetwork, flat.FlatNetwork):
         self._bind_vifs(task, _Phase.SERVICING, stock)
 
     def remove_provisioning_network(self, task: _Task) -> None:
-        threshold.before_the_switch(task)
+        triggers.before_the_switch(task)
         self._unbind_vifs(task, super().remove_provisioning_network)
 
     def remove_rescuing_network(self, task: _Task) -> None:

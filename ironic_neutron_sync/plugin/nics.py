@@ -29,13 +29,17 @@ def describe(
     return needs.Node(
         uuid=node.uuid,
         nics=nics,
-        flat=isinstance(task.driver.network, flat.FlatNetwork),
+        flat=is_flat(task),
         boots_by_pxe=boots_by_pxe(task),
         static_macs=needs.static_macs(node.network_data),
         state=node.provision_state,
         deploy_interface=node.get_interface('deploy'),
         deploy_step=(node.deploy_step or {}).get('step') if listed else None,
     )
+
+
+def is_flat(task: protocols.Task) -> bool:
+    return isinstance(task.driver.network, flat.FlatNetwork)
 
 
 def claims(node_uuid: str, wanted: Sequence[links.Link]) -> list[policy.Claim]:

@@ -1,5 +1,6 @@
 """What one conductor process shares between its Holds."""
 
+import contextlib
 import dataclasses
 import functools
 import importlib
@@ -39,7 +40,7 @@ LONGEST_WRITE = 600.0
 class Watch:
     """A parked node that this process is going to wake."""
 
-    observer: feeds.Observer
+    feed: feeds.Feed
     context: protocols.Context
     began: float
 
@@ -68,7 +69,7 @@ class Conductor:
         self.last_holds = weakref.WeakKeyDictionary[
             protocols.Task, summary.Summary
         ]()
-        self._provers: dict[conf.Ovn, feeds.Prover] = {}
+        self._provers: dict[conf.Ovn, feeds.ProofSource] = {}
         self._prover()  # A missing extra stops the start-up.
 
     @property
@@ -87,6 +88,12 @@ class Conductor:
             return self.settings.for_node(node.driver_info or {})
         except conf.BadSetting as exc:
             raise exception.InvalidParameterValue(str(exc)) from None
+
+    def mode_for(self, node: protocols.NodeRow) -> holds.Mode:
+        """Never raises: a bad setting is reported by what depends on it."""
+        with contextlib.suppress(conf.BadSetting):
+            return self.settings.for_node(node.driver_info or {}).mode
+        return holds.Mode.ENFORCE
 
     @property
     def manager(self) -> protocols.Manager | None:
@@ -110,16 +117,17 @@ class Conductor:
             self._waiter.poll_interval = self.settings.poll_interval
             return self._waiter
 
-    def observe(self, hold: holds.Hold) -> feeds.Observer:
-        return feeds.Observer(self.waiter, self.clock, hold, self._prover())
+    def feed(self, hold: holds.Hold) -> feeds.Feed:
+        return feeds.Feed(self.waiter, self.clock, hold, self._prover())
 
     def hear_event(self, port_ids: list[str]) -> None:
         """All that an event does is to have its ports read sooner."""
         self.hint.heard_event = True
         self.waiter.poke(port_ids)
 
-    def neutron_for_reads(self) -> client.Client:
-        return self.neutron(cfg.CONF.neutron.timeout or _READ_TIMEOUT)
+    def neutron_for_reads(self, at_most: float | None = None) -> client.Client:
+        usual = cfg.CONF.neutron.timeout or _READ_TIMEOUT
+        return self.neutron(min(usual, at_most or usual))
 
     def neutron_for_writes(self) -> client.Client:
         return self.neutron(cfg.CONF.neutron.timeout or LONGEST_WRITE)
@@ -136,7 +144,7 @@ class Conductor:
                 )
             return self._clients[timeout]
 
-    def _prover(self) -> feeds.Prover | None:
+    def _prover(self) -> feeds.ProofSource | None:
         if (ovn := self.settings.ovn) is None:
             return None
         with self.lock:
@@ -144,7 +152,7 @@ class Conductor:
                 self._provers[ovn] = self._new_prover(ovn)
             return self._provers[ovn]
 
-    def _new_prover(self, ovn: conf.Ovn) -> feeds.Prover:
+    def _new_prover(self, ovn: conf.Ovn) -> feeds.ProofSource:
         try:
             module = importlib.import_module('ironic_neutron_sync.ovn.prover')
         except ImportError as exc:
@@ -152,7 +160,7 @@ class Conductor:
                 f'[{conf.GROUP}]ovn_nb_connection is set, which needs the '
                 f'"ovn" extra: install ironic-neutron-sync[ovn] ({exc})'
             ) from None
-        prover: feeds.Prover = module.Prover(
+        prover: feeds.ProofSource = module.Prover(
             ovn, self._list_agents, telemetry.ovn_failed
         )
         return prover

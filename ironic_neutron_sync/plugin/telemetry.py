@@ -44,33 +44,36 @@ class EventHint:
         return True
 
 
+def safe(text: str) -> str:
+    """A text may quote one of Ironic's errors, with the SDK's URL in it."""
+    return explain.plain(redaction.redact(text), _LONGEST)
+
+
+def inform(node: protocols.IronicNode, text: str) -> None:
+    """One log line, for what is routine."""
+    _log(node, text, logging.INFO)
+
+
 def note(
     node: protocols.IronicNode, text: str, level: int = logging.WARNING
 ) -> None:
     """One log line and one entry in node history."""
-    # It may quote one of Ironic's errors, with the SDK's URL in it.
-    text = explain.plain(redaction.redact(text), _LONGEST)
-    LOG.log(
-        level, 'Node %(node)s: %(text)s', {'node': node.uuid, 'text': text}
-    )
-    # error=True would set last_error, which turns fast track off mid-deploy.
-    utils.node_history_record(
-        node, event=text, event_type=_EVENT_TYPE, error=False
-    )
+    _log(node, text, level)
+    _add_to_history(node, safe(text), _EVENT_TYPE)
 
 
 def failure(node: protocols.IronicNode, text: str) -> None:
     """One log line; Ironic puts the error that is raised into history."""
-    text = explain.plain(redaction.redact(text), _LONGEST)
-    LOG.error('Node %(node)s: %(text)s', {'node': node.uuid, 'text': text})
+    _log(node, text, logging.ERROR)
 
 
-def wait_ended(phase: str, report: rules.Report) -> None:
-    _time(f'wait_time.{phase}', report.elapsed)
-
-
-def hold_ended(node: protocols.IronicNode, found: summary.Summary) -> None:
-    _record(node, found)
+def hold_ended(
+    node: protocols.IronicNode, found: summary.Summary, lead: str
+) -> None:
+    """:param lead: sentences to put before the one on its times."""
+    text = f'{lead} {summary.sentence(found)}'.lstrip()
+    _log(node, text, logging.WARNING if found.note else logging.INFO)
+    _add_to_history(node, summary.event(found, lead), summary.EVENT_TYPE)
     _metrics().send_counter(_name(f'outcome.{found.outcome}'), 1)
     _time(f'hold_time.{found.phase}', found.total)
     _time(f'bind_time.{found.phase}', found.bind)
@@ -85,7 +88,7 @@ def proofs_held(found: summary.Summary) -> None:
 
 
 def powered_on(node: protocols.IronicNode, found: summary.PowerOn) -> None:
-    _record(node, found)
+    inform(node, summary.sentence(found))
     _time(f'power_on_time.{found.phase}', found.seconds)
 
 
@@ -120,17 +123,14 @@ def waits_in_progress(count: int) -> None:
     _metrics().send_gauge(_name('waits_in_progress'), count)
 
 
-def _record(
-    node: protocols.IronicNode, entry: summary.Summary | summary.PowerOn
-) -> None:
-    text = summary.sentence(entry)
-    LOG.info('Node %(node)s: %(text)s', {'node': node.uuid, 'text': text})
-    utils.node_history_record(
-        node,
-        event=summary.event(entry),  # type: ignore[arg-type]
-        event_type=summary.EVENT_TYPE,
-        error=False,
-    )
+def _log(node: protocols.IronicNode, text: str, level: int) -> None:
+    values = {'node': node.uuid, 'text': safe(text)}
+    LOG.log(level, 'Node %(node)s: %(text)s', values)
+
+
+def _add_to_history(node: protocols.IronicNode, text: str, kind: str) -> None:
+    # error=True would set last_error, which turns fast track off mid-deploy.
+    utils.node_history_record(node, event=text, event_type=kind, error=False)
 
 
 def _time(name: str, seconds: float) -> None:

@@ -1,11 +1,11 @@
-"""Turn reads into the outcomes of waits, one step at a time.
+"""Read the ports of many waits in batches, and give each its snapshots.
 
-This is the waiter without its threads. Its rules:
+This is the poller without its threads. It judges nothing. Its rules:
 
 1. A read is applied only to the waits that were chosen before it was sent,
    so it is always younger than they are. It is not applied to a wait that has
    had the answer to a later one.
-2. A failed or stalled read ends no wait before its deadline.
+2. A failed or stalled read is no wait's last before its deadline.
 3. The first read sent after the deadline is the last, unless it may have
    failed for another wait's sake.
 4. A wait that is past its deadline does not outlast Neutron's silence by more
@@ -16,15 +16,15 @@ Only ``perform`` blocks. All else, callbacks included, happens in ``step``.
 
 import collections
 from collections.abc import Callable, Iterable, Mapping
-from concurrent import futures
 import logging
 import math
 import random
 import threading
+from typing import TypeVar
 
-from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import rules
+from ironic_neutron_sync.model import snapshots
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.waiter import pacing
 from ironic_neutron_sync.waiter import schedule
@@ -33,8 +33,8 @@ from ironic_neutron_sync.waiter import waits
 
 LOG = logging.getLogger(__name__)
 
+_T = TypeVar('_T')
 Seen = Mapping[str, rules.Observation]
-Progress = Callable[[rules.Report], object]
 
 
 class Engine:
@@ -51,7 +51,7 @@ class Engine:
         draw: pacing.Random = random.random,
     ) -> None:
         self._read = read
-        self._clock = clock
+        self.clock = clock
         self._on_read_error = on_read_error
         self._dispatch = dispatch or self.perform
         self._failing = False
@@ -61,44 +61,38 @@ class Engine:
         ] = collections.deque()
         self.schedule = schedule.Schedule(poll_interval, clock(), draw)
 
-    def watch(
+    def follow(
         self,
         expectations: Iterable[rules.Expectation],
         timeout: float,
-        on_progress: Progress | None = None,
-    ) -> futures.Future[rules.Report]:
-        future: futures.Future[rules.Report] = futures.Future()
-        wanted = tuple(expectations)
-        if not wanted:
-            future.set_result(rules.Report((), 0.0, rules.Trigger.START))
-            return future
+        listener: waits.Listener,
+    ) -> waits.Wait:
+        """Read some ports at once, and then poll them until ``stop``."""
         with self._lock:
-            now = self._clock()
+            now = self.clock()
             wait = waits.Wait(
-                wanted, future, on_progress, now, now + timeout, read_at=now
+                tuple(expectations), listener, now, now + timeout, read_at=now
             )
             self.schedule.add(wait)
-        future.add_done_callback(lambda _: self._claim(wait))
-        return future
+        return wait
+
+    def stop(self, wait: waits.Wait) -> bool:
+        """Take a wait off the schedule; False if that was done already."""
+        with self._lock:
+            return self.schedule.remove(wait)
 
     def poke(self, port_ids: Iterable[str]) -> bool:
         with self._lock:
             return self.schedule.poke(port_ids)
 
-    def cancel_all(self) -> None:
-        with self._lock:
-            everyone = self.schedule.waits()
-        for wait in everyone:
-            wait.future.cancel()
-
     def step(self) -> float:
         """Do what is due, with at most one read; return seconds to sleep."""
         self._collect()
-        now = self._clock()
+        now = self.clock()
         self._pass_over_stalled(now)
         give_up = self._end_unanswered(now)
         with self._lock:
-            now = self._clock()
+            now = self.clock()
             deadline = self.schedule.deadlines.advance(now)
             if not self.schedule:
                 return math.inf
@@ -118,7 +112,7 @@ class Engine:
             result = self._read(read.port_ids)
         except BaseException as exc:  # noqa: BLE001 (step raises it)
             result = exc
-        self._ended.append((read, result, self._clock()))
+        self._ended.append((read, result, self.clock()))
 
     def _collect(self) -> None:
         while self._ended:
@@ -153,7 +147,8 @@ class Engine:
         for wait, trigger in read.waits.items():
             if wait.answered < read.number:
                 wait.answered, wait.failure = read.number, None
-                self._apply(wait, trigger, seen, read.started >= wait.deadline)
+                last = read.started >= wait.deadline
+                self._apply(wait, trigger, seen, last, now - read.started)
 
     def _take_failure(
         self, read: waits.Read, failure: client.RequestFailed, now: float
@@ -168,7 +163,7 @@ class Engine:
                     self.schedule.failed(read, now)
                 else:
                     self.schedule.spoiled(read, now, failure.timed_out)
-        _notify(self._on_read_error, str(failure))
+        notify(self._on_read_error, str(failure))
         conclusive = general or len(read.waits) == 1
         for wait, trigger in read.waits.items():
             if wait.answered < read.number:
@@ -227,64 +222,44 @@ class Engine:
         trigger: rules.Trigger,
         seen: Seen | None,
         last: bool,
+        took: float = 0.0,
     ) -> None:
-        if wait.future.done():
+        if wait not in self.schedule:
             return
-        ports = rules.assess(wait.expectations, seen)
-        report = rules.Report(ports, self._clock() - wait.started, trigger)
-        verdict = rules.decide(ports, expired=last)
-        if verdict is rules.Verdict.PENDING:
-            self._carry_on(wait, report, failed=seen is None)
-            _notify(wait.on_progress, report)
-        elif not self._claim(wait):
+        failure = wait.failure if seen is None else None
+        snapshot = snapshots.Snapshot(
+            observations=seen,
+            trigger=trigger,
+            age=snapshots.age_of(wait.expectations, seen or {}),
+            last=last,
+            failure=str(failure or ''),
+            refused=bool(failure and failure.refused),
+            took=took,
+        )
+        settled = notify(wait.listener, wait, snapshot) or 0
+        if last:
+            self.stop(wait)
             return
-        elif verdict is rules.Verdict.PASSED:
-            wait.future.set_result(report)
-        elif verdict is rules.Verdict.FAILED:
-            wait.future.set_exception(errors.PortFailed(report))
-        elif wait.failure is None:
-            wait.future.set_exception(errors.WaitTimeout(report))
-        else:
-            wait.future.set_exception(_unavailable(report, wait.failure))
-
-    def _carry_on(
-        self, wait: waits.Wait, report: rules.Report, failed: bool
-    ) -> None:
-        settled = sum(p.state is not rules.State.PENDING for p in report.ports)
         with self._lock:
-            now = self._clock()
-            if not failed:
+            now = self.clock()
+            if seen is not None:
                 self.schedule.requeue(wait, now, hurry=settled > wait.settled)
                 wait.settled = max(settled, wait.settled)
             # A retry, or a look for held-back events, owes its timing to the
             # event before it.
-            follows_up = failed or now < wait.eager_until
-            if follows_up and report.trigger is rules.Trigger.EVENT:
-                wait.trigger = report.trigger
-
-    def _claim(self, wait: waits.Wait) -> bool:
-        """Take a wait off the schedule; True if it is ours to complete."""
-        with self._lock:
-            removed = self.schedule.remove(wait)
-        return removed and wait.future.set_running_or_notify_cancel()
+            follows_up = seen is None or now < wait.eager_until
+            if follows_up and trigger is rules.Trigger.EVENT:
+                wait.trigger = trigger
 
 
 def _silence(seconds: float) -> client.RequestFailed:
     return client.RequestFailed(f'no answer within {seconds:.0f} s')
 
 
-def _unavailable(
-    report: rules.Report, failure: client.RequestFailed
-) -> errors.NeutronUnavailable:
-    if failure.refused:
-        return errors.NotAuthorized(report, str(failure))
-    return errors.NeutronUnavailable(report, str(failure))
-
-
-def _notify(callback: Callable[..., object] | None, argument: object) -> None:
-    if callback is None:
-        return
+def notify(callback: Callable[..., _T] | None, *values: object) -> _T | None:
+    """One caller's bug must not reach the other waits."""
     try:
-        callback(argument)
-    except Exception:  # One caller's bug must not reach the other waits.
+        return callback(*values) if callback else None
+    except Exception:
         LOG.exception('A callback of the port waiter failed.')
+        return None

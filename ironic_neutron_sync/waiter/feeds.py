@@ -1,36 +1,41 @@
-"""Keep one Hold supplied with the reads that its decision needs."""
+"""Keep one Hold supplied with the snapshots that its decision needs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent import futures
+import dataclasses
 import datetime
 import functools
+import math
 import threading
 from typing import Protocol
 
 from ironic_neutron_sync.model import decide
-from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import proofs
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import snapshots
 from ironic_neutron_sync.waiter import clocks
+from ironic_neutron_sync.waiter import waits
 
-_Future = futures.Future[rules.Report]
+# A smaller difference between the two clocks is not a step.
+_LEAST_STEP = datetime.timedelta(seconds=2)
+#: The longest that anybody waits for one read.
+LONGEST_READ = 64.0
 
 
-class Reads(Protocol):
-    """The part of the waiter that is used here."""
+class Poller(Protocol):
+    """Reads Neutron in batches."""
 
-    def watch(
+    def follow(
         self,
         expectations: Iterable[rules.Expectation],
         timeout: float,
-        *,
-        on_progress: Callable[[rules.Report], object] | None = None,
-    ) -> _Future: ...
+        listener: waits.Listener,
+    ) -> waits.Wait: ...
+
+    def stop(self, wait: waits.Wait) -> bool: ...
 
 
-class Prover(Protocol):
+class ProofSource(Protocol):
     """Reads a proof in batches, until the returned function is called."""
 
     def watch(
@@ -41,75 +46,92 @@ class Prover(Protocol):
     ) -> Callable[[], None]: ...
 
 
-class Observer:
-    """The waiter does the batching and pacing; its verdicts are not used."""
+class Feed:
+    """It asks ``decide`` only whether a read or a wake-up is due."""
 
     def __init__(
         self,
-        waiter: Reads,
+        poller: Poller,
         clock: clocks.Clock,
         hold: holds.Hold,
-        ovn: Prover | None = None,
+        ovn: ProofSource | None = None,
     ) -> None:
         self.hold = hold
-        #: Called after each read, on the waiter's or the prover's thread.
+        self.progress: snapshots.Progress | None = None
+        #: Called after each read, on the poller's or the proof's thread.
         self.on_read: Callable[[], object] | None = None
-        #: The node is put off until then, and needs no read sooner.
-        self.not_before: datetime.datetime | None = None
-        self._waiter = waiter
-        self._clock = clock
+        #: A read has been asked for and is still to come.
+        self.reading = False
+        #: How often in a row Neutron took longer than ``patience``.
+        self.misses = 0
+        self._poller, self._clock, self._ovn = poller, clock, ovn
         self._lock = threading.RLock()
-        self._ovn = ovn
+        self._wait: waits.Wait | None = None
         self._stop_proving: Callable[[], None] | None = None
-        self._read: snapshots.Read | None = None
         self._evidence: snapshots.Evidence | None = None
-        self._seen: snapshots.Seen | None = None
-        #: Counts the calls of ``discard_reads``; and its value at ``_seen``.
-        self._era = self._seen_in = 0
-        self._future: _Future | None = None
-        self._asked = False
+        #: Counts the calls of ``discard_reads``.
+        self._era = 0
         self._closed = False
         self._news = threading.Event()
+        self._epoch = self._clock_epoch()
+        # A Hold from the future was saved before the clock stepped back.
+        if (now := clock.now()) < hold.since - _LEAST_STEP:
+            tries = (b.tries.last or hold.since for b in hold.bindings)
+            self._epoch += max(hold.since, *tries) - now
 
     @property
-    def seen(self) -> snapshots.Seen | None:
-        return self._seen
+    def patience(self) -> float:
+        """Seconds that a request may keep a parked node locked.
 
-    @property
-    def reading(self) -> bool:
-        """Whether a read has been asked for and is still to come."""
-        return self._asked
+        It is short while Neutron is quick, so that a hang parks the node
+        again. It grows for a slow Neutron, so that the node still goes on.
+        """
+        took = self.progress.snapshot.took if self.progress else 0.0
+        seconds = min(2.0 * math.pow(4, min(self.misses, 3)), LONGEST_READ)
+        while seconds < min(2 * took, LONGEST_READ):
+            seconds *= 2
+        return seconds
+
+    def clock_step(self) -> datetime.timedelta | None:
+        """How far the clock has stepped since the Hold's times were set."""
+        step = self._clock_epoch() - self._epoch
+        return step if abs(step) >= _LEAST_STEP else None
+
+    def follow_clock(self, step: datetime.timedelta) -> None:
+        with self._lock:
+            self._epoch += step
+            self.discard_reads()
+            self.progress = None
+
+    def put_off(self, until: datetime.datetime) -> None:
+        with self._lock:
+            if progress := self.progress:
+                self.progress = dataclasses.replace(progress, not_before=until)
 
     def peek(self) -> decide.Decision:
-        """Decide on what has been seen, and ask for nothing."""
+        """What the snapshots so far would decide. It asks for nothing."""
         with self._lock:
-            seen = self._seen if self._seen_in == self._era else None
-            now = self._clock.now()
-            decision = decide.decide(self.hold, seen, now)
-        early = self.not_before is not None and now < self.not_before
-        if early and isinstance(decision, decide.Ready | decide.KeepWaiting):
-            return decide.KeepWaiting(self.not_before)
-        return decision
+            return decide.decide(self.hold, self.progress, self._clock.now())
 
     def advance(self) -> decide.Decision:
-        """Decide, and see to it that the read a Wait is for will come."""
+        """The same, but see to it that a read which is due will come."""
         with self._lock:
             self._news.clear()
             decision = self.peek()
             if isinstance(decision, decide.KeepWaiting) and self._owes_read(
-                decision
+                decision.until
             ):
                 self._ask()
             return decision
 
-    def decide_afresh(self, patience: float) -> decide.Decision:
-        """The same, but wait some seconds for a read that is on its way."""
+    def refresh(self, seconds: float) -> bool:
+        """Wait for a read that is due; False if it has not come in time."""
         with self._lock:
-            decision = self.advance()
-            if not (isinstance(decision, decide.KeepWaiting) and self._asked):
-                return decision
-        self.pause(patience)
-        return self.advance()
+            waiting = isinstance(self.advance(), decide.KeepWaiting)
+            if not (waiting and self.reading):
+                return True
+        self.pause(seconds)
+        return not self.reading
 
     def pause(self, seconds: float) -> None:
         """Sleep until there is a read that ``advance`` has not seen."""
@@ -118,108 +140,92 @@ class Observer:
     def discard_reads(self) -> None:
         """Decide nothing more on reads so far, or on one under way."""
         with self._lock:
-            self._era += 1
-            self._cancel()
-            self._future, self._asked = None, False
-            self._read = self._evidence = None
+            self._stop()
+            if self.progress:
+                self.progress = dataclasses.replace(
+                    self.progress, outdated=True
+                )
+            self._evidence = None
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            self._cancel()
+            self._stop()
 
-    def _cancel(self) -> None:
-        if self._future is not None:
-            self._future.cancel()
+    def _clock_epoch(self) -> datetime.datetime:
+        """What the wall clock would have shown at the monotonic one's zero."""
+        uptime = datetime.timedelta(seconds=self._clock.monotonic())
+        return self._clock.now() - uptime
+
+    def _stop(self) -> None:
+        self._era += 1
+        if self._wait is not None:
+            self._poller.stop(self._wait)
         if self._stop_proving is not None:
             self._stop_proving()
-            self._stop_proving = None
+        self._wait = self._stop_proving = None
+        self.reading = False
 
-    def _owes_read(self, wait: decide.KeepWaiting) -> bool:
-        if self._asked or self._closed:
+    def _owes_read(self, due: datetime.datetime | None) -> bool:
+        if self.reading or self._closed:
             return False
-        if wait.until is None:
-            return self._future is None
-        return wait.until <= self._clock.now()
+        return due <= self._clock.now() if due else self._wait is None
 
     def _ask(self) -> None:
         """A new wait is read at once, and then polled until the deadline."""
-        if self._future is not None:
-            self._future.cancel()
-        self._future = self._waiter.watch(
-            self.hold.ports,
-            self.hold.remaining(self._clock.now()),
-            on_progress=functools.partial(self._take, self._era),
+        if self._wait is not None:
+            self._poller.stop(self._wait)
+        hold = self.hold
+        self._wait = self._poller.follow(
+            hold.ports, hold.remaining(self._clock.now()), self._take_snapshot
         )
-        self._asked = True
-        self._future.add_done_callback(
-            functools.partial(self._take_last, self._era)
-        )
-        ports = zip(self.hold.bindings, self.hold.ports, strict=True)
+        self.reading = True
+        ports = zip(hold.bindings, hold.ports, strict=True)
         served = [port.port_id for binding, port in ports if binding.ovn]
         if served and self._ovn and self._stop_proving is None:
-            self._stop_proving = self._ovn.watch(
-                served,
-                self.hold.options,
-                functools.partial(self._take_findings, self._era),
-            )
+            take = functools.partial(self._take_evidence, self._era)
+            self._stop_proving = self._ovn.watch(served, hold.options, take)
 
-    def _take_findings(
+    def _take_snapshot(
+        self, wait: waits.Wait, snapshot: snapshots.Snapshot
+    ) -> int:
+        with self._lock:
+            if wait is not self._wait:
+                return 0
+            self.progress = snapshots.add_snapshot(
+                self.hold,
+                self.progress,
+                snapshot,
+                self._clock.now(),
+                self._evidence,
+            )
+            ports = self.progress.by_neutron
+            verdict = rules.decide(ports, expired=snapshot.last)
+            # From here on, only a repair, a timer or OVN can change anything.
+            if verdict is not rules.Verdict.PENDING:
+                self._poller.stop(wait)
+                self._wait = None
+            self.reading = False
+            self._news.set()
+        if self.on_read is not None:
+            self.on_read()
+        return rules.settled(ports)
+
+    def _take_evidence(
         self, era: int, findings: Mapping[str, proofs.ProofResult]
     ) -> None:
         with self._lock:
             if era != self._era:
                 return
             self._evidence = snapshots.Evidence(findings, self._clock.now())
-            if self._read is None:
+            if self.progress is None or self.progress.outdated:
                 return
-            self._see(self._read)
+            self.progress = snapshots.add_evidence(
+                self.hold, self.progress, self._evidence
+            )
             # Whoever waits for a read of Neutron is woken by that read.
-            if self._asked:
+            if self.reading:
                 return
-            self._news.set()
-        if self.on_read is not None:
-            self.on_read()
-
-    def _see(self, read: snapshots.Read) -> None:
-        self._read, self._seen_in = read, self._era
-        self._seen = snapshots.see(self.hold, self._seen, read, self._evidence)
-
-    def _take_last(self, era: int, future: _Future) -> None:
-        if future.cancelled():
-            return
-        error = future.exception()
-        if isinstance(error, errors.WaitError):
-            self._take(era, error.report, future, error)
-        else:
-            self._take(era, future.result(), future)
-
-    def _take(
-        self,
-        era: int,
-        report: rules.Report,
-        ended: _Future | None = None,
-        error: errors.WaitError | None = None,
-    ) -> None:
-        outage = (
-            error if isinstance(error, errors.NeutronUnavailable) else None
-        )
-        now = self._clock.now()
-        timed_out = bool(outage) or isinstance(error, errors.WaitTimeout)
-        read = snapshots.Read(
-            ports=report.ports,
-            answered=now,
-            trigger=report.trigger,
-            last=timed_out or (bool(ended) and now >= self.hold.deadline),
-            outage=outage,
-        )
-        with self._lock:
-            if era != self._era:
-                return
-            self._see(read)
-            self._asked = False
-            if ended is self._future:
-                self._future = None
             self._news.set()
         if self.on_read is not None:
             self.on_read()

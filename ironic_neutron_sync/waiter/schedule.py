@@ -61,8 +61,8 @@ class Schedule:
     def __len__(self) -> int:
         return len(self._all)
 
-    def waits(self) -> list[Wait]:
-        return list(self._all)
+    def __contains__(self, wait: Wait) -> bool:
+        return wait in self._all
 
     def add(self, wait: Wait) -> None:
         self._all[wait] = self._urgent[wait] = None

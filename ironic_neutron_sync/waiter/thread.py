@@ -1,6 +1,6 @@
 """The public waiter: the engine, and the threads that drive it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 import contextlib
 import functools
@@ -9,6 +9,7 @@ import math
 import threading
 import time
 from typing import TypeVar
+import weakref
 
 import openstack.connection
 from typing_extensions import Self
@@ -17,6 +18,7 @@ from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import reader
 from ironic_neutron_sync.waiter import engine
+from ironic_neutron_sync.waiter import judge
 from ironic_neutron_sync.waiter import waits
 
 LOG = logging.getLogger(__name__)
@@ -65,6 +67,7 @@ class Waiter:
         self._wake = threading.Event()
         self._thread: threading.Thread | None = None
         self._closed = False
+        self._futures = weakref.WeakSet[futures.Future[rules.Report]]()
 
     @property
     def poll_interval(self) -> float:
@@ -105,13 +108,27 @@ class Waiter:
             for want in _several(expectations)
         ]
         timeout = _seconds('timeout', timeout, zero=True)
-        with self._lock:
-            if self._closed:
-                raise RuntimeError('the waiter is closed')
-            self._keep_thread()
-            future = self._engine.watch(wanted, timeout, on_progress)
-        self._wake.set()
+        with self._adding():
+            future = judge.watch(self._engine, wanted, timeout, on_progress)
+            self._futures.add(future)
         return future
+
+    def follow(
+        self,
+        expectations: Iterable[rules.Expectation],
+        timeout: float,
+        listener: waits.Listener,
+    ) -> waits.Wait:
+        """Snapshots with no verdict, for a Hold.
+
+        :meta private:
+        """
+        with self._adding():
+            return self._engine.follow(expectations, timeout, listener)
+
+    def stop(self, wait: waits.Wait) -> bool:
+        """:meta private:"""
+        return self._engine.stop(wait)
 
     def wait(
         self, expectations: Iterable[rules.Expectation | str], timeout: float
@@ -136,7 +153,8 @@ class Waiter:
         """Cancel every wait. A read under way is not waited for."""
         with self._lock:
             self._closed = True
-        self._engine.cancel_all()
+        for future in list(self._futures):
+            future.cancel()
         self._wake.set()
 
     def __enter__(self) -> Self:
@@ -145,12 +163,19 @@ class Waiter:
     def __exit__(self, *exc_info: object) -> None:
         self.close()
 
-    def _keep_thread(self) -> None:
-        if self._thread is None or not self._thread.is_alive():
-            self._thread = threading.Thread(
-                target=self._run, name='neutron-sync-waiter', daemon=True
-            )
-            self._thread.start()
+    @contextlib.contextmanager
+    def _adding(self) -> Iterator[None]:
+        """See that a thread will serve the wait that the block adds."""
+        with self._lock:
+            if self._closed:
+                raise RuntimeError('the waiter is closed')
+            if self._thread is None or not self._thread.is_alive():
+                self._thread = threading.Thread(
+                    target=self._run, name='neutron-sync-waiter', daemon=True
+                )
+                self._thread.start()
+            yield
+        self._wake.set()
 
     def _dispatch(self, read: waits.Read) -> None:
         def perform() -> None:

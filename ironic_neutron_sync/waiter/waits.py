@@ -1,19 +1,18 @@
 """The records that the waiter's parts share: a wait, and a read of some."""
 
 from collections.abc import Callable, Mapping
-from concurrent import futures
 import dataclasses
 import math
 
 from ironic_neutron_sync.model import rules
+from ironic_neutron_sync.model import snapshots
 from ironic_neutron_sync.neutron import client
 
 
 @dataclasses.dataclass(eq=False, slots=True)
 class Wait:
     expectations: tuple[rules.Expectation, ...]
-    future: futures.Future[rules.Report]
-    on_progress: Callable[[rules.Report], object] | None
+    listener: 'Listener'
     started: float
     deadline: float
     read_at: float
@@ -30,6 +29,11 @@ class Wait:
 
     def __lt__(self, other: 'Wait') -> bool:
         return self.deadline < other.deadline
+
+
+#: Takes each snapshot of a wait, and stops the wait once it is decided. It
+#: returns how many of the ports have settled, as the others may follow soon.
+Listener = Callable[[Wait, snapshots.Snapshot], int]
 
 
 @dataclasses.dataclass(eq=False, slots=True)

@@ -101,9 +101,9 @@ def test_the_bmc_gets_the_commands_that_stock_sends_and_no_others(world, op):
         world.neutron.switch[op.network] = 3
         node = op.enroll(world, network_interface=interface)
         op.start(node)
+        assert node.parked is (interface != 'neutron')
         world.run(5)
         assert (node.state, op.boots(node)) == (op.booted, [['ACTIVE']])
-        assert ('Waiting until' in node.notes) is (interface != 'neutron')
         return node.machine.ipmi_commands
 
     assert commands('neutron-sync') == commands('neutron')

@@ -36,13 +36,14 @@ def assert_parked(node):
     assert record.reservation is None
 
 
-def test_it_outlives_heartbeats_and_its_conductor(world):
+def test_it_outlives_heartbeats_and_its_conductor(world, caplog):
+    caplog.set_level('INFO')
     node = deploy(world, 'ALLOCATING', f' {ROUTER.upper()} ')
     node.heartbeat()
     world.restart()
     world.run(30)
     assert_parked(node)
-    assert f'at most for router {ROUTER}.' in node.notes
+    assert f'at most for router {ROUTER}.' in caplog.text
     world.neutron.routers[ROUTER] = 'ACTIVE'
     world.run(2)
     node.run_agent()
@@ -54,7 +55,7 @@ def test_it_outlives_heartbeats_and_its_conductor(world):
 def test_a_router_that_is_ready_parks_nothing(world):
     node = deploy(world, 'ACTIVE')
     assert node.state == 'active'
-    assert 'Waiting until' not in node.notes
+    assert 'resources ready after 0.0 s (woken by start)' in node.notes
 
 
 @pytest.mark.parametrize(

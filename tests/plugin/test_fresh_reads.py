@@ -8,7 +8,7 @@ import pytest
 
 from ironic_neutron_sync.plugin import workqueue
 from ironic_neutron_sync.plugin.events import receiver
-from ironic_neutron_sync.plugin.holds import threshold
+from ironic_neutron_sync.plugin.holds import triggers
 from tests.plugin import operations as ops
 
 
@@ -167,7 +167,7 @@ def test_a_pool_that_refuses_all_work_stops_no_parked_node(
 def test_a_gate_under_another_task_than_its_hook_still_reads(
     world, op, lost, monkeypatch
 ):
-    stock = threshold.gate
+    stock = triggers.gate
 
     def stop_short(conductor, task, phase):
         mine = phase == op.network
@@ -177,7 +177,7 @@ def test_a_gate_under_another_task_than_its_hook_still_reads(
     node = op.enroll(world)
     world.current.periodic_due = 999
     with monkeypatch.context() as patch:
-        patch.setattr(threshold, 'gate', stop_short)
+        patch.setattr(triggers, 'gate', stop_short)
         node.deploy()
         if op is ops.TENANT:
             node.heartbeat()
@@ -241,5 +241,6 @@ def test_a_slow_lock_and_a_slow_neutron_together_still_resume(
 
     monkeypatch.setattr(task_manager, 'acquire', slowly)
     world.neutron.release()
-    world.run(9)
+    # The first time, the slow read is taken for a hang, and the lock given up.
+    world.run(16)
     assert ops.MANUAL.boots(node) == [['ACTIVE']]

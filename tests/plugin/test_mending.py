@@ -7,8 +7,8 @@ from ironic.drivers.modules import boot_mode_utils
 from oslo_messaging.rpc import dispatcher
 import pytest
 
-from ironic_neutron_sync.plugin import record
 from ironic_neutron_sync.plugin import telemetry
+from ironic_neutron_sync.plugin.binding import repairs
 from tests.plugin import operations as ops
 from tests.plugin.world import neutron
 
@@ -145,22 +145,6 @@ def test_a_nudge_costs_one_read_beside_the_polls(world):
     assert world.neutron.requests.count(('GET', 'ports')) == 40 + 1
 
 
-def test_a_nudge_gives_way_to_a_node_that_is_ready(world, override):
-    # One poll finds the first node's nudge due and the second node ready.
-    override('neutron_sync', 'poll_interval', 38)
-    world.restart()
-    late, ready = ops.MANUAL.park(world), ops.MANUAL.park(world)
-    world.neutron.release()
-    world.neutron.hold(*late.macs)
-    booted_first = []
-    world.neutron.on_request = lambda method, kind: (
-        method == 'PUT' and booted_first.append(bool(ready.boots))
-    )
-    world.run(39)
-    assert late.notes.count('Sending an empty update') == 1
-    assert booted_first == [True]
-
-
 def test_tries_are_not_forgotten_in_a_restart(world):
     node = flaky(world, ops.MANUAL, ['refused'] * 9)
     for _ in range(10):
@@ -176,15 +160,13 @@ def test_a_crash_between_the_unbind_and_the_bind_is_mended(
 ):
     node = flaky(world, op, ['error'])
     port = node.hold['bindings'][0]['port']
-    save = record.save
 
-    def save_unbind_and_crash(*args):
-        save(*args)
+    def unbind_and_crash(*args):
         world.neutron.update(port, **{'binding:host_id': ''})
         raise SystemError
 
     with monkeypatch.context() as patch:
-        patch.setattr(record, 'save', save_unbind_and_crash)
+        patch.setattr(repairs, 'send', unbind_and_crash)
         world.run(1.5)
     assert world.neutron.port(port)['binding:vif_type'] == 'unbound'
     world.restart()

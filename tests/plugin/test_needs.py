@@ -12,12 +12,13 @@ from tests.plugin import operations as ops
 
 @pytest.fixture
 def outcomes(monkeypatch):
-    counted = []
-    monkeypatch.setattr(
-        telemetry,
-        'hold_ended',
-        lambda node, summary: counted.append(summary.outcome),
-    )
+    counted, stock = [], telemetry.hold_ended
+
+    def hold_ended(node, summary, lead):
+        counted.append(summary.outcome)
+        stock(node, summary, lead)
+
+    monkeypatch.setattr(telemetry, 'hold_ended', hold_ended)
     return counted
 
 

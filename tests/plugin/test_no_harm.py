@@ -614,7 +614,7 @@ def test_no_other_module_sends_neutron_a_write():
         and writes.search(path.read_text())
     }
     assert found == {
-        'plugin/binding/door.py',
+        'plugin/binding/doors.py',
         # It sends only what the policy has just allowed for that revision.
         'cli/nodes/repairs.py',
         # A create on a network that does not exist, to try Neutron's policy.

@@ -119,8 +119,8 @@ def test_only_a_release_newer_than_the_table_is_warned_of(
 ):
     version = f'{max(releases.SUPPORTED) + ahead}.1.0.dev7'
     monkeypatch.setattr(releases, 'version', lambda: version)
-    fresh = functools.cache(receiver.conductor.current.__wrapped__)
-    monkeypatch.setattr(receiver.conductor, 'current', fresh)
+    fresh = functools.cache(receiver.process.current.__wrapped__)
+    monkeypatch.setattr(receiver.process, 'current', fresh)
     network.NeutronSyncNetwork()
     network.FlatSyncNetwork()
     assert caplog.text.count(f'Ironic {version} is newer than') == ahead
@@ -216,7 +216,7 @@ def test_ironics_own_wait_is_off_only_where_we_bind():
 def test_a_cast_arrives_through_ironics_own_dispatch(monkeypatch):
     poked = []
     ours = types.SimpleNamespace(hear_event=poked.append)
-    monkeypatch.setattr(receiver.conductor, 'current', lambda: ours)
+    monkeypatch.setattr(receiver.process, 'current', lambda: ours)
     conductor = object.__new__(manager.ConductorManager)
 
     def prepare(topic, version):

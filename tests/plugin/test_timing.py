@@ -48,18 +48,17 @@ def test_every_part_of_a_hold_is_timed(world, override, metrics):
     node = ops.MANUAL.enroll(world)
     node.clean()
     world.run(10)
-    hold, power_on = entries(node)
+    (hold,) = entries(node)
     assert (hold.outcome, hold.tries, hold.bind) == ('passed', 1, 45)
     assert hold.active == pytest.approx(5, abs=1)
     assert hold.active + hold.proofs['ovn'] == pytest.approx(8, abs=0.3)
-    assert hold.total == power_on.seconds == pytest.approx(53, abs=0.3)
+    assert hold.total == pytest.approx(53, abs=0.3)
     assert hold.ports[0].switches == ('02:00:00:00:00:01',)
     assert metrics['bind_time.cleaning'] == [45_000]
     assert metrics['hold_time.cleaning'] == [hold.total * 1000]
     assert metrics['active_time.cleaning'] == [hold.active * 1000]
     assert metrics['proof_time.ovn'] == [hold.proofs['ovn'] * 1000]
-    assert metrics['power_on_time.cleaning'] == [power_on.seconds * 1000]
-    assert metrics['wait_time.cleaning'] == [pytest.approx(8000, abs=300)]
+    assert metrics['power_on_time.cleaning'] == [hold.total * 1000]
 
 
 @ops.each(ops.TENANT, ops.MANUAL)
@@ -136,8 +135,7 @@ def test_a_second_wait_for_late_options_is_no_second_hold(
     in_place = {'ipmi_disable_boot_timeout': False}
     node = ops.RAMDISK.enroll(world, driver_info=in_place)
     node.deploy()
-    hold, power_on = entries(node)
-    assert power_on.attempt == hold.attempt
-    assert power_on.seconds == pytest.approx(10, abs=0.3)
+    assert len(entries(node)) == 1
+    assert metrics['power_on_time.tenant'] == [pytest.approx(1e4, abs=300)]
     assert metrics['outcome.passed'] == [1]
     assert metrics['proof_time.ovn'] == [pytest.approx(6000, abs=1000)]

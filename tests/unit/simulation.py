@@ -6,6 +6,7 @@ import uuid
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.waiter import engine
+from ironic_neutron_sync.waiter import judge
 
 HOST = 'node-1'
 
@@ -52,7 +53,7 @@ class Simulation:
 
     def watch(self, *ports, timeout=600, **kwargs):
         wanted = [want(p) if isinstance(p, str) else p for p in ports]
-        return self.engine.watch(wanted, timeout, **kwargs)
+        return judge.watch(self.engine, wanted, timeout, **kwargs)
 
     def fail(self, reason='HTTP 503', status=503):
         self.failure = client.RequestFailed(reason, status)

@@ -39,24 +39,23 @@ HOLD = holds.Hold(
 )
 
 
+def snapshot(found, last=False):
+    return snapshots.Snapshot(
+        observations=found,
+        trigger=rules.Trigger.POLL,
+        last=last,
+        failure='HTTP 503' if found is None else '',
+    )
+
+
 def seen_after(*reads):
     """Each read is a time and what the two ports showed, or a time alone."""
     seen = None
     for time, *shown in reads:
         found = dict(zip((A, B), shown, strict=True)) if shown else None
-        ports = rules.assess(HOLD.ports, found)
-        last = time >= 100
-        outage = (
-            errors.NeutronUnavailable(None) if last and not shown else None
+        seen = snapshots.add_snapshot(
+            HOLD, seen, snapshot(found, time >= 100), at(time)
         )
-        read = snapshots.Read(
-            ports=ports,
-            answered=at(time),
-            trigger=rules.Trigger.POLL,
-            last=last,
-            outage=outage,
-        )
-        seen = snapshots.see(HOLD, seen, read)
     return seen
 
 

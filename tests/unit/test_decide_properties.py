@@ -7,13 +7,12 @@ import hypothesis
 from hypothesis import strategies as st
 
 from ironic_neutron_sync.model import decide
-from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import needs
-from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import snapshots
 from tests.unit import simulation
 from tests.unit.test_decide import HOLD
 from tests.unit.test_decide import at
+from tests.unit.test_decide import snapshot
 
 ACTIVE = simulation.ACTIVE
 # Mostly what keeps a wait going, or few would get far.
@@ -50,15 +49,7 @@ def read_of(hold, shown, time):
         for want, port in zip(hold.ports, shown, strict=True)
         if port
     }
-    last = at(time) >= hold.deadline
-    outage = errors.NeutronUnavailable(None) if last and not shown else None
-    return snapshots.Read(
-        ports=rules.assess(hold.ports, found),
-        answered=at(time),
-        trigger=rules.Trigger.POLL,
-        last=last,
-        outage=outage,
-    )
+    return snapshot(found, last=at(time) >= hold.deadline)
 
 
 def check_ready(hold, shown, need):
@@ -118,7 +109,9 @@ def test_a_hold_goes_by_fresh_reads_keeps_to_its_tries_and_ends_in_time(
     steps += [(5, steps[-1][1], 0, 'refused')] * 40
     for gap, shown, age, answer in steps:
         time += gap
-        seen = snapshots.see(hold, seen, read_of(hold, shown, time))
+        seen = snapshots.add_snapshot(
+            hold, seen, read_of(hold, shown, time), at(time)
+        )
         decision = decide.decide(hold, seen, at(time + age))
         if isinstance(decision, decide.KeepWaiting):
             # Only the delay, after ports that are ready, may overrun.

@@ -1,5 +1,6 @@
 """Create the ports that put a node on a boot network."""
 
+from collections.abc import Iterable
 from concurrent import futures
 import dataclasses
 import threading
@@ -13,6 +14,7 @@ from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import redaction
+from ironic_neutron_sync.plugin import failures
 from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import addresses
@@ -22,9 +24,19 @@ from ironic_neutron_sync.plugin.binding import creation
 from ironic_neutron_sync.plugin.binding import dhcp
 from ironic_neutron_sync.plugin.binding import doors
 from ironic_neutron_sync.plugin.binding import removal
-from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
+
+
+class NoBootPort(exception.NetworkError):
+    """No NIC that the node can boot from has got a port."""
+
+    def __init__(
+        self, text: str, nics: Iterable[str] = (), **kwargs: object
+    ) -> None:
+        super().__init__(text, **kwargs)
+        #: Those whose requests Neutron refused.
+        self.nics = frozenset(nics)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,16 +110,17 @@ def create(door: doors.Door, plan: Plan) -> Created:
     outcomes = _run(door, plan, creations)
     for nic, outcome in zip(order, outcomes, strict=True):
         if error := outcome.exception():
-            reasons[nic.uuid] = explain.plain(
-                redaction.redact(str(error)), 400
-            )
+            failure = failures.classify(error)
+            is_bug = failure.kind is failures.FailureKind.BUG
+            text = failure.text if is_bug else redaction.redact(str(error))
+            reasons[nic.uuid] = explain.plain(text, 400)
         else:
             port_id, tried[port_id] = outcome.result()
             vifs[nic.uuid] = port_id
     refused = [
         nic.uuid
         for nic, outcome in zip(order, outcomes, strict=True)
-        if outcome.exception() and not retries.is_outage(outcome.exception())
+        if outcome.exception() and not _met_an_outage(outcome)
     ]
     _account(door, plan, vifs, reasons, refused)
     _record(task, plan.phase, vifs)
@@ -137,7 +150,7 @@ def _make_way(door: doors.Door, plan: Plan) -> None:
     except exception.NetworkError as exc:
         text = f'Earlier {plan.phase} ports may be left: {exc}'
         text = redaction.redact(text)
-        if retries.is_outage(exc):
+        if failures.classify(exc).passes:
             raise exception.NetworkError(text) from None
         # As in stock Ironic. If one is in the way, the create will say so.
         telemetry.note(door.task.node, explain.plain(text, 400))
@@ -184,9 +197,14 @@ def _run(
         addresses.let_others_in(conductor, door.task.node, first_port)
     outcomes += each(creations[len(outcomes) :], True)
     found = dict(zip(creations, outcomes, strict=True))
-    again = [c for c in creations if retries.is_outage(found[c].exception())]
+    again = [c for c in creations if _met_an_outage(found[c])]
     found.update(zip(again, each(again, False), strict=True))
     return list(found.values())
+
+
+def _met_an_outage(outcome: futures.Future[tuple[str, needs.Tries]]) -> bool:
+    error = outcome.exception()
+    return error is not None and failures.classify(error).passes
 
 
 def _account(
@@ -210,7 +228,7 @@ def _account(
         for b in needs.planned(served, plan.phase)
     ):
         removal.discard(door, list(vifs.values()), [plan.network])
-        raise retries.Refused(text, refused)
+        raise NoBootPort(text, refused)
     if missing:
         telemetry.note(task.node, f'{text} Going on with the others.')
 

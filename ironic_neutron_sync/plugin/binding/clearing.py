@@ -11,6 +11,7 @@ import functools
 from ironic.common import exception
 
 from ironic_neutron_sync import conf
+from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import links
@@ -19,11 +20,11 @@ from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import stale
 from ironic_neutron_sync.neutron import redaction
+from ironic_neutron_sync.plugin import failures
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import doors
 from ironic_neutron_sync.plugin.binding import removal
 from ironic_neutron_sync.plugin.compat import protocols
-from ironic_neutron_sync.plugin.compat import seams
 
 _BOOT_PHASES = [p for p in needs.STATES if p is not needs.Phase.TENANT]
 _LOOKING = 'Listing the ports that are bound to the node'
@@ -41,7 +42,7 @@ def clear(door: doors.Door, must_bind: bool = False) -> None:
     try:
         _clear(door, settings, (), door.retrier.call)
     except exception.NetworkError as exc:
-        text = problem(door.phase, exc)
+        text = errors.other_network(door.phase, redaction.redact(str(exc)))
         if must_bind:
             telemetry.note(
                 door.task.node, f'{text}. Binding its ports anyway.'
@@ -67,13 +68,6 @@ def clear_again(
         return []
     found = _clear(door, settings, needed, lambda _, work: work())
     return policy.in_doubt(door.late(), door.facts.node.links, found.networks)
-
-
-def problem(phase: needs.Phase, error: object) -> str:
-    return (
-        f'The node may be on another network than the {phase} one. '
-        f'{redaction.redact(str(error)).rstrip(".")}'
-    )
 
 
 def _looks(settings: conf.Settings) -> bool:
@@ -181,7 +175,7 @@ def _named(what: str) -> Iterator[None]:
         raise
     except Exception as exc:
         # Ironic's look-ups let the errors of its client through.
-        if (failure := seams.neutron_failure(exc)) is None:
+        if (failure := failures.classify(exc).request) is None:
             raise
         raise exception.NetworkError(f'{what} failed: {failure}') from exc
 

@@ -15,6 +15,7 @@ from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.plugin import failures
 from ironic_neutron_sync.plugin.binding import doors
 from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import seams
@@ -77,7 +78,7 @@ class Creation:
             self._may_exist = True
             self._retrier.call(what, lambda: self._add_ipv6_addresses(port))
         except Exception as exc:
-            if hurried and retries.is_outage(exc):
+            if hurried and failures.classify(exc).passes:
                 raise
             self._delete_stray()
             raise
@@ -110,7 +111,9 @@ class Creation:
             try:
                 return self._post(self._body)
             except client.RequestFailed as exc:
-                if not (retries.is_mendable(exc) and self._may_go_unbound):
+                if not (
+                    failures.classify(exc).mendable and self._may_go_unbound
+                ):
                     raise
                 self._setback = exc
                 return None

@@ -25,6 +25,7 @@ from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import stale
 from ironic_neutron_sync.model import stored
 from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.plugin import failures
 from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import telemetry
@@ -43,6 +44,7 @@ _HOST, _PROFILE = 'binding:host_id', 'binding:profile'
 _RESETS = (policy.Verb.UNBIND, policy.Verb.DELETE)
 # A proxy answers 502 at once if Neutron is down, or later if it gives up.
 _QUICK_502 = 5.0
+_LONGEST_WRITE = datetime.timedelta(seconds=process.LONGEST_WRITE)
 
 
 class NotSent(client.RequestFailed):
@@ -60,11 +62,12 @@ class NotSent(client.RequestFailed):
 
 
 class Door:
-    """For one hook of one node. Make it on the thread that has the task.
+    """For one hook of one node.
 
     Its methods raise RequestFailed, and may run on the threads of ``each``.
 
     :param attaching: the VIFs that are being attached to a running server.
+    :param read_timeout: seconds for the plugin's own reads, if not the usual.
     """
 
     def __init__(
@@ -73,9 +76,11 @@ class Door:
         task: protocols.Task,
         phase: needs.Phase,
         attaching: Collection[str] = (),
+        read_timeout: float | None = None,
     ) -> None:
         self.conductor, self.task, self.phase = conductor, task, phase
         self.retrier = retries.Retrier(conductor, task)
+        self._read_timeout = read_timeout
         occupancy.mark(task)
         self.facts = policy.Facts(
             node=nics.describe(task),
@@ -110,6 +115,17 @@ class Door:
         now = self.conductor.clock.now()
         known = stored.load_late(self.task.node.driver_internal_info)
         return [late for late in known if now < late.until]
+
+    def follow_clock(self, step: datetime.timedelta) -> None:
+        """Keep each late request on record for no less than its time."""
+        known = stored.load_late(self.task.node.driver_internal_info)
+        latest = self.conductor.clock.now() + _LONGEST_WRITE
+        step = max(step, datetime.timedelta())
+        moved = [
+            dataclasses.replace(late, until=min(late.until + step, latest))
+            for late in known
+        ]
+        self._record(add=moved, drop=known)
 
     def refusal(self, write: policy.Write) -> policy.Objection | None:
         """Ask the policy, and send nothing."""
@@ -185,7 +201,8 @@ class Door:
             try:
                 return self._put(port_id, change, send, as_stock=True)
             except client.RequestFailed as exc:
-                if not (tear_down and is_refusal(exc)):
+                forbidden = isinstance(exc, NotSent) and not exc.transient
+                if not (tear_down and forbidden):
                     raise exception.NetworkError(
                         f'Port {port_id} was not updated: {exc}'
                     ) from exc
@@ -227,7 +244,7 @@ class Door:
         # Stock Ironic waits for a slow Neutron, so do not give up sooner.
         if as_stock:
             return self.conductor.neutron_for_writes()
-        return self.conductor.neutron_for_reads()
+        return self.conductor.neutron_for_reads(self._read_timeout)
 
     def _read(self, port_id: str, as_stock: bool = False) -> ports.Port | None:
         with _unless_gone():
@@ -292,8 +309,7 @@ class Door:
     def _send(self, write: policy.Write, send: Callable[[], _T]) -> _T:
         clock = self.conductor.clock
         with self._turn(write):
-            longest = datetime.timedelta(seconds=process.LONGEST_WRITE)
-            late = policy.unanswered(write, clock.now() + longest)
+            late = policy.unanswered(write, clock.now() + _LONGEST_WRITE)
             # Record our own reset first, in case the conductor dies in it.
             ahead = (
                 late if write.verb in _RESETS and not write.as_stock else []
@@ -316,7 +332,7 @@ class Door:
             try:
                 answer = send()
             except Exception as exc:
-                failure = seams.neutron_failure(exc)
+                failure = failures.classify(exc).request
                 if seams.failed_before_the_write(exc):
                     self._record(drop=ahead)
                     raise
@@ -383,11 +399,6 @@ class Door:
             else:
                 node.del_driver_internal_info(stored.LATE)
             node.save()
-
-
-def is_refusal(exc: BaseException) -> bool:
-    """Whether the policy forbids a write, however long one waits."""
-    return isinstance(exc, NotSent) and not exc.transient
 
 
 def _given_up(failure: client.RequestFailed | None, seconds: float) -> bool:

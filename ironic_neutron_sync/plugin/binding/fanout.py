@@ -4,7 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent import futures
 from typing import TypeVar
 
+from oslo_log import log
+
+from ironic_neutron_sync.plugin import failures
 from ironic_neutron_sync.plugin.compat import protocols
+
+LOG = log.getLogger(__name__)
 
 _Item = TypeVar('_Item')
 _Result = TypeVar('_Result')
@@ -36,7 +41,10 @@ def each(
                 continue
             try:
                 outcomes[index].set_result(work(items[index]))
-            except Exception as exc:  # noqa: BLE001 (the caller gets it)
+            except Exception as exc:
+                # The caller may go on without this item, and hide the error.
+                if failures.classify(exc).kind is failures.FailureKind.BUG:
+                    LOG.exception('Node %s: internal error.', task.node.uuid)
                 errors.append(exc)
                 outcomes[index].set_exception(exc)
 

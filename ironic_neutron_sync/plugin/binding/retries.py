@@ -1,8 +1,7 @@
-"""Repeat a request in place, for as long as that may cure its failure."""
+"""The one way to repeat a request in place, while that may cure it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 import contextlib
-import contextvars
 import datetime
 import threading
 from typing import TypeVar
@@ -13,15 +12,15 @@ from oslo_config import cfg
 from oslo_log import log
 import tenacity
 
-from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.plugin import failures
 from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin import workers
+from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
-from ironic_neutron_sync.plugin.compat import seams
 
 LOG = log.getLogger(__name__)
 
@@ -38,38 +37,14 @@ WORKING = (
 )
 _PAUSE = tenacity.wait_exponential(max=8) + tenacity.wait_random(0, 0.5)
 
-# Ironic's clean-up lies between our handling of a failure and our hooks.
-_failing = contextvars.ContextVar('failing', default=False)
-
-
-class Refused(exception.NetworkError):
-    """Neutron refused the requests for some NICs, and the operation fails."""
-
-    def __init__(
-        self, text: str, nics: Iterable[str] = (), **kwargs: object
-    ) -> None:
-        super().__init__(text, **kwargs)
-        self.nics = frozenset(nics)
-
-
-@contextlib.contextmanager
-def withdrawn() -> Iterator[None]:
-    """Have every request on this thread tried once."""
-    token = _failing.set(True)
-    try:
-        yield
-    finally:
-        _failing.reset(token)
-
 
 class Retrier:
     """The deadline for all of a hook's requests, which runs from its creation.
 
-    Create it on the hook's thread: it checks whether an error handler called
-    the hook. An outage is borne for the node's timeout, and an HTTP 500 for
-    its ``bind_retries``, if a worker can be spared. A clean-up has no
-    patience: it must not be held up, and what it leaves is cleared before the
-    next boot.
+    An outage is borne for the node's timeout, and an HTTP 500 for its
+    ``bind_retries``, if a worker can be spared. A clean-up after a failure
+    repeats nothing: it must not be held up, and what it leaves is cleared
+    before the next boot.
     """
 
     def __init__(
@@ -85,8 +60,7 @@ class Retrier:
             task.node.provision_state in WORKING
             # An API request that only looks, at a node that is at work.
             and not task.shared
-            and not _failing.get()
-            and not seams.handling_error()
+            and not patches.is_cleaning_up(task)
         ):
             self._adopt_settings()
 
@@ -121,25 +95,25 @@ class Retrier:
                 f'{what} was not tried, as the time is up'
             ) from self._outlasted
         clock = self._conductor.clock
-        failures: list[client.RequestFailed] = []
+        failed: list[failures.Classified] = []
         spare = needless or threading.Event()
 
         def worth_repeating(exc: BaseException) -> bool:
-            if (failure := seams.neutron_failure(exc)) is None:
+            if (failure := failures.classify(exc)).request is None:
                 return False
-            failures.append(failure)
-            if bind and is_mendable(exc):
+            failed.append(failure)
+            if bind and failure.mendable:
                 return False
-            if failure.transient and len(failures) < at_least:
+            if failure.passes and len(failed) < at_least:
                 return True
-            if spare.is_set() or (failure.transient and hurried):
+            if spare.is_set() or (failure.passes and hurried):
                 return False
-            if failure.transient:
+            if failure.passes:
                 if 0 < self._seconds <= self.spent:
-                    self._outlasted = failure
+                    self._outlasted = failure.request
                 return self.spent < self._seconds and keep_worker()
-            refusals = sum(not failure.transient for failure in failures)
-            curable = is_refusal(exc) and refusals <= self.retries
+            refusals = sum(not each.passes for each in failed)
+            curable = failure.mendable and refusals <= self.retries
             return curable and keep_worker()
 
         def keep_worker() -> bool:
@@ -154,24 +128,21 @@ class Retrier:
             stop=lambda _: self._conductor.stopping,
             wait=_PAUSE,
             sleep=lambda seconds: clock.wait(spare, seconds),
-            before_sleep=lambda _: self._tell(what, failures),
+            before_sleep=lambda _: self._tell(what, failed),
             reraise=True,
         )
         try:
             with self._conductor.workers.place(self._node.uuid) as take_place:
                 return retrying(work)
         except Exception as exc:
-            last = seams.neutron_failure(exc)
-            if last is None or len(failures) == 1:
-                raise
-            if bind and is_mendable(exc):
-                raise
-            if not (last.transient or is_refusal(exc)):
+            last = failures.classify(exc)
+            repeated = len(failed) > 1 and (last.passes or last.mendable)
+            if not repeated or (bind and last.mendable):
                 raise
             raise exception.NetworkError(
-                f'{what} failed: {str(last).rstrip(".")}. Tried '
-                f'{len(failures)} times'
-            ) from last
+                f'{what} failed: {str(last.request).rstrip(".")}. Tried '
+                f'{len(failed)} times'
+            ) from last.request
 
     def _adopt_settings(self) -> None:
         # A bad setting is reported by the validation.
@@ -181,11 +152,11 @@ class Retrier:
                 self._seconds = settings.timeout
                 self.retries = settings.bind_retries
 
-    def _tell(self, what: str, failures: list[client.RequestFailed]) -> None:
-        last = failures[-1]
-        text = f'{what} failed on try {len(failures)} ({last}). Trying again.'
+    def _tell(self, what: str, failed: list[failures.Classified]) -> None:
+        last, count = failed[-1], len(failed)
+        text = f'{what} failed on try {count} ({last.text}). Trying again.'
         # A long outage would push all else out of the node's history.
-        if last.transient and len(failures) > self.retries + 1:
+        if last.passes and count > self.retries + 1:
             LOG.warning('Node %s: %s', self._node.uuid, text)
         else:
             telemetry.note(self._node, text)
@@ -199,18 +170,6 @@ def stock_tries() -> int:
     )
 
 
-def is_refusal(exc: BaseException) -> bool:
-    """Whether Neutron answered 500, as it does when a switch fails it."""
-    failure = seams.neutron_failure(exc)
-    return failure is not None and failure.status == 500
-
-
-def is_mendable(exc: BaseException) -> bool:
-    """Whether a bind failed in a way that a parked node can wait out."""
-    failure = seams.neutron_failure(exc)
-    return is_refusal(exc) or bool(failure and failure.not_before)
-
-
 def after_failure(
     before: needs.Tries,
     exc: BaseException,
@@ -221,15 +180,9 @@ def after_failure(
 
     :param owed: False if a read can tell whether an unanswered one worked.
     """
-    failure = seams.neutron_failure(exc)
-    text = explain.plain(failure or exc, 300)
-    if failure and failure.not_before:
-        return before.held_back(failure.not_before, text)
-    if failure and failure.transient:
-        return before.unanswered(now, text, owed)
-    return before.refused(now, text, final=not is_refusal(exc))
-
-
-def is_outage(exc: BaseException | None) -> bool:
-    failure = seams.neutron_failure(exc)
-    return failure is not None and failure.transient
+    failure = failures.classify(exc)
+    if failure.request and failure.request.not_before:
+        return before.held_back(failure.request.not_before, failure.text)
+    if failure.passes:
+        return before.unanswered(now, failure.text, owed)
+    return before.refused(now, failure.text, final=not failure.mendable)

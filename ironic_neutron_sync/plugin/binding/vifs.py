@@ -13,6 +13,7 @@ from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.plugin import failures
 from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import doors
@@ -101,7 +102,7 @@ def bind(
                 f'Binding port {vif}', lambda: door.stock(work), bind=True
             )
         except exception.NetworkError as exc:
-            if not (waited_for and retries.is_mendable(exc)):
+            if not (waited_for and failures.classify(exc).mendable):
                 raise
             return retries.after_failure(needs.Tries(), exc, clock.now())
         return needs.Tries().accepted(clock.now())

@@ -77,10 +77,7 @@ _NAMES = {
         'DEPLOYING_INTERFACE_PRIORITY set_node_deployment_steps'
     ),
     'conductor.task_manager:': 'acquire',
-    'conductor.utils:': (
-        'cleaning_error_handler deploying_error_handler fast_track_able '
-        'servicing_error_handler wipe_token_and_url'
-    ),
+    'conductor.utils:': ('fast_track_able wipe_token_and_url'),
     'db.api:': 'get_instance',
     'db.api:Connection.': (
         'count_nodes_in_provision_state get_conductor_list get_nodeinfo_list '
@@ -115,6 +112,11 @@ _TAKES = {
         'http_boot_enabled',
     ),
     'conductor.rpcapi:ConductorAPI._prepare_call': ('topic', 'version'),
+    **{
+        f'conductor.utils:{kind}_error_handler': ('task',)
+        for kind in ('cleaning', 'deploying', 'rescuing', 'servicing')
+    },
+    'drivers.modules.inspector.interface:inspection_error_handler': ('task',),
     'conductor.utils:node_history_record': ('event', 'event_type', 'error'),
     'conductor.utils:node_power_action': ('task', 'new_state'),
     'conductor.utils:_can_skip_state_change': ('task', 'new_state'),
@@ -147,8 +149,6 @@ def seams(quirks: releases.Quirks) -> list[Seam]:
         uses['conductor.rpc_service:RPCService._handle_drain'] = ('draining',)
     else:
         names.append('conductor.rpc_service:DRAIN')
-    if quirks.powers_parents:
-        names.append('conductor.utils:_handle_child_power_on')
     if quirks.vtep_in_profile:
         names.append('common.neutron:is_ovn_vtep_port')
     keys = _KEYS if quirks.async_steps else {}

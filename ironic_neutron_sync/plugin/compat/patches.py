@@ -11,10 +11,9 @@ import copy
 import dataclasses
 import functools
 import inspect
-import sys
 import time
 import types
-from typing import Any
+from typing import Any, ClassVar
 
 from ironic.common import driver_factory
 from ironic.common import neutron
@@ -23,6 +22,7 @@ from ironic.conductor import steps
 from ironic.conductor import utils
 import ironic.dhcp.neutron
 from ironic.drivers.modules import agent_base
+from ironic.drivers.modules.inspector import interface
 
 from ironic_neutron_sync.plugin.compat import protocols
 
@@ -36,9 +36,22 @@ _dhcp_sleep_off = contextvars.ContextVar('dhcp_sleep_off', default=False)
 _port_updates = contextvars.ContextVar[
     Callable[[str, Any, Callable[[], Any]], Any] | None
 ]('port_updates', default=None)
+_ends = contextvars.ContextVar[str | None]('ends', default=None)
+_powering_on = contextvars.ContextVar('powering_on', default=False)
 _if_found_on = contextvars.ContextVar[
     tuple[protocols.Task, Callable[[], None]] | None
 ]('if_found_on', default=None)
+
+
+_clean_ups: list[protocols.Task] = []
+
+#: What each patched name was before, by its owner and its name.
+REPLACED: dict[tuple[object, str], object] = {}
+
+
+def _replace(owner: object, name: str, value: object) -> None:
+    REPLACED[owner, name] = inspect.getattr_static(owner, name)
+    setattr(owner, name, value)
 
 
 @contextlib.contextmanager
@@ -52,28 +65,34 @@ def _set(
         variable.reset(token)
 
 
+class _SupportsOurs(property):
+    """A hardware type's network interfaces, with ours beside their parents."""
+
+    #: Each stock interface, and ours that extends it.
+    twins: ClassVar[dict[type, type]] = {}
+
+    def __init__(self, stock: Any) -> None:
+        def supported(hardware: object) -> list[type]:
+            is_property = isinstance(stock, property)
+            found = list(stock.__get__(hardware) if is_property else stock)
+            ours = [self.twins[each] for each in self.twins if each in found]
+            return found + [each for each in ours if each not in found]
+
+        super().__init__(supported)
+
+
 def support_wherever(parent: type, ours: type) -> None:
     """Let each hardware type that supports ``parent`` take ``ours``.
 
     Ironic matches interfaces by exact class. Ours comes last, so that no
     hardware type's default changes.
     """
-
-    def extend(stock: Any) -> property:
-        def supported(hardware: Any) -> list[type]:
-            found = list(stock.__get__(hardware))
-            wanted = parent in found and ours not in found
-            return [*found, ours] if wanted else found
-
-        return property(supported)
-
+    _SupportsOurs.twins.setdefault(parent, ours)
+    name = 'supported_network_interfaces'
     for hardware in driver_factory.hardware_types().values():
-        stock = inspect.getattr_static(
-            hardware, 'supported_network_interfaces'
-        )
-        if not isinstance(stock, property):
-            stock = property(lambda _, fixed=stock: fixed)  # type: ignore[misc]
-        type(hardware).supported_network_interfaces = extend(stock)
+        stock = inspect.getattr_static(hardware, name)
+        if not isinstance(stock, _SupportsOurs):
+            _replace(type(hardware), name, _SupportsOurs(stock))
 
 
 @functools.cache
@@ -97,7 +116,7 @@ def collect_network_deploy_steps(is_gate: Callable[[Any], object]) -> None:
             task.node.set_driver_internal_info('deploy_steps', [])
             task.node.save()
 
-    steps.set_node_deployment_steps = set_node_deployment_steps
+    _replace(steps, 'set_node_deployment_steps', set_node_deployment_steps)
 
 
 @functools.cache
@@ -116,7 +135,7 @@ def make_port_updates_divertible() -> None:
             return send()
         return put(port_id, attrs.get('port', attrs), send)
 
-    neutron.update_neutron_port = update_neutron_port
+    _replace(neutron, 'update_neutron_port', update_neutron_port)
 
 
 def port_updates_through(
@@ -148,7 +167,7 @@ def validate_ports_as_neutron(name: str) -> None:
     ) -> Any:
         return stock(AsNeutron(node), port)
 
-    neutron.validate_port_info = validate_port_info
+    _replace(neutron, 'validate_port_info', validate_port_info)
 
 
 @functools.cache
@@ -164,7 +183,7 @@ def make_stock_wait_optional() -> None:
     def wait_for_port_status(*args: Any, **kwargs: Any) -> Any:
         return True if _stock_wait_off.get() else stock(*args, **kwargs)
 
-    neutron.wait_for_port_status = wait_for_port_status
+    _replace(neutron, 'wait_for_port_status', wait_for_port_status)
 
 
 def stock_wait_off() -> contextlib.AbstractContextManager[None]:
@@ -218,39 +237,109 @@ def review_dhcp_updates(
         if not _dhcp_sleep_off.get():
             time.sleep(seconds)
 
-    ironic.dhcp.neutron.NeutronDHCPApi.update_dhcp_opts = update_dhcp_opts
-    ironic.dhcp.neutron.time = types.SimpleNamespace(
-        **{**vars(time), 'sleep': sleep}
+    _replace(
+        ironic.dhcp.neutron.NeutronDHCPApi,
+        'update_dhcp_opts',
+        update_dhcp_opts,
     )
+    no_sleep = types.SimpleNamespace(**{**vars(time), 'sleep': sleep})
+    _replace(ironic.dhcp.neutron, 'time', no_sleep)
+
+
+@dataclasses.dataclass(frozen=True)
+class PowerRequest:
+    #: Power on, or one of the reboots.
+    action: str
+    #: The operation whose preparation it may end; see ``name_power_ons``.
+    ends: str | None
+    #: It is made inside another node's power action, as for a parent.
+    for_child: bool
 
 
 @functools.cache
 def intercept_power_ons(
-    withhold: Callable[[protocols.Task, str, types.CodeType], bool],
+    withhold: Callable[[protocols.Task, PowerRequest], bool],
     done: Callable[[protocols.Task], object],
 ) -> None:
-    """Ask ``withhold(task, verb, caller)`` before each power-on or reboot.
-
-    Only the calling function tells the power-on that ends a preparation from
-    one inside it, such as Redfish makes to change the boot mode. Each that is
-    made is followed by ``done(task)``.
-    """
+    """Ask ``withhold`` before each power-on or reboot; ``done`` follows."""
     stock = utils.node_power_action
 
     @functools.wraps(stock)
     def node_power_action(
         task: protocols.Task, new_state: str, *args: Any, **kwargs: Any
-    ) -> Any:
-        caller = sys._getframe(1).f_code
+    ) -> object:
         if new_state not in _POWER_ONS:
             return stock(task, new_state, *args, **kwargs)
-        if withhold(task, new_state, caller):
-            return None
-        result = stock(task, new_state, *args, **kwargs)
+        request = PowerRequest(new_state, _ends.get(), _powering_on.get())
+        with _set(_ends, None):
+            if withhold(task, request):
+                return None
+            with _set(_powering_on, True):
+                result = stock(task, new_state, *args, **kwargs)
         done(task)
         return result
 
-    utils.node_power_action = node_power_action
+    _replace(utils, 'node_power_action', node_power_action)
+
+
+class _NamingUtils:
+    """Stands for ``ironic.conductor.utils`` in one of Ironic's modules."""
+
+    def __init__(self, operation: str) -> None:
+        self._operation = operation
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(utils, name)
+
+    def node_power_action(self, *args: object, **kwargs: object) -> object:
+        with _set(_ends, self._operation):
+            return utils.node_power_action(*args, **kwargs)
+
+
+def name_power_ons(function: object, operation: str) -> None:
+    """Have the power-ons in a function's module name an operation.
+
+    That tells the power-on which ends a preparation from one inside it, such
+    as Redfish makes in its own module to change the boot mode.
+    """
+    module = inspect.getmodule(function)
+    for name, value in list(vars(module).items()):
+        if value is utils:
+            _replace(module, name, _NamingUtils(operation))
+
+
+@functools.cache
+def mark_clean_ups() -> None:
+    """Ironic's error handlers call the usual hooks, and do not say so."""
+
+    def marking(stock: Callable[..., object]) -> Callable[..., object]:
+        @functools.wraps(stock)
+        def handler(task: protocols.Task, *args: Any, **kwargs: Any) -> object:
+            with cleaning_up(task):
+                return stock(task, *args, **kwargs)
+
+        return handler
+
+    kinds = 'cleaning', 'deploying', 'inspecting', 'rescuing', 'servicing'
+    handlers = [(utils, f'{kind}_error_handler') for kind in kinds]
+    for module, name in [*handlers, (interface, 'inspection_error_handler')]:
+        # Only later releases have the one for "inspecting".
+        if stock := getattr(module, name, None):
+            _replace(module, name, marking(stock))
+
+
+@contextlib.contextmanager
+def cleaning_up(task: protocols.Task) -> Iterator[None]:
+    """Mark a task as cleaning up after a failure."""
+    _clean_ups.append(task)
+    try:
+        yield
+    finally:
+        _clean_ups.remove(task)
+
+
+def is_cleaning_up(task: protocols.Task) -> bool:
+    return task in _clean_ups
 
 
 @functools.cache
@@ -270,7 +359,7 @@ def overhear_power_reads() -> None:
         watched[1]()
         return False
 
-    utils._can_skip_state_change = _can_skip_state_change
+    _replace(utils, '_can_skip_state_change', _can_skip_state_change)
 
 
 def if_found_on(
@@ -299,7 +388,11 @@ def filter_cleaning_heartbeats(
     def _heartbeat_clean_wait(self: Any, task: protocols.Task) -> Any:
         return None if ignore(task.node) else stock(self, task)
 
-    agent_base.HeartbeatMixin._heartbeat_clean_wait = _heartbeat_clean_wait
+    _replace(
+        agent_base.HeartbeatMixin,
+        '_heartbeat_clean_wait',
+        _heartbeat_clean_wait,
+    )
 
 
 @functools.cache
@@ -316,4 +409,8 @@ def substitute_network_interface(
         stock(bare_driver, node, hw_type)
         bare_driver.network = substitute(node) or bare_driver.network
 
-    driver_factory._attach_interfaces_to_driver = _attach_interfaces_to_driver
+    _replace(
+        driver_factory,
+        '_attach_interfaces_to_driver',
+        _attach_interfaces_to_driver,
+    )

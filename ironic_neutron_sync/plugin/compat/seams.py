@@ -1,21 +1,16 @@
 """Each use of a name that is Ironic's private one, or differs by release."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 import contextlib
 import importlib
-import inspect
 import json
 import signal
-import sys
 import threading
-import traceback
-import types
 from typing import Any
 
 from ironic.common import neutron
 from ironic.common import states
 from ironic.conductor import rpc_service
-from ironic.conductor import utils
 from ironic.db.sqlalchemy import models
 from ironic.drivers.modules.inspector import agent
 from oslo_config import cfg
@@ -25,7 +20,6 @@ import requests
 import sqlalchemy
 
 from ironic_neutron_sync import releases
-from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin.compat import inventory
 from ironic_neutron_sync.plugin.compat import protocols
 
@@ -48,12 +42,6 @@ def is_stock(interface: object, stock: type, *methods: str) -> bool:
     )
 
 
-def code_of(function: Callable[..., object]) -> types.CodeType:
-    """The code that runs beneath a function's decorators."""
-    code: types.CodeType = inspect.unwrap(function).__code__
-    return code
-
-
 def inspects_as_stock(interface: object) -> bool:
     return is_stock(
         interface,
@@ -64,17 +52,10 @@ def inspects_as_stock(interface: object) -> bool:
     )
 
 
-def inspection_power_on() -> types.CodeType:
-    """The code that powers a node on for inspection."""
-    method = releases.installed().inspection_power_on
-    return code_of(getattr(agent.AgentInspect, method))
-
-
-def parent_power_on() -> types.CodeType | None:
-    """The code that powers a node on for the sake of its child, if any."""
-    if not releases.installed().powers_parents:
-        return None
-    return code_of(utils._handle_child_power_on)
+def inspection_power_on() -> object:
+    """The method that powers a node on for inspection."""
+    name = releases.installed().inspection_power_on
+    return getattr(agent.AgentInspect, name)
 
 
 def never_powered_off(node: Any) -> bool:
@@ -105,38 +86,10 @@ def metrics_logger(prefix: str) -> Any:
     return module.get_metrics_logger(prefix)
 
 
-def handling_servicing_error() -> bool:
-    """Whether Ironic's clean-up is the caller, which it does not say."""
-    handler = code_of(utils.servicing_error_handler)
-    return any(f.f_code is handler for f, _ in traceback.walk_stack(None))
-
-
-def handling_error() -> bool:
-    """Whether the caller is any of Ironic's clean-ups after a failure."""
-    return sys.exc_info()[1] is not None or any(
-        frame.f_code.co_name.endswith('_error_handler')
-        for frame, _ in traceback.walk_stack(None)
-    )
-
-
 def previous_state(task: Any) -> str | None:
     """The provision state that this task has taken its node out of, if any."""
     state: str | None = task._prev_provision_state
     return state
-
-
-def neutron_failure(exc: BaseException | None) -> client.RequestFailed | None:
-    """The failed request behind an error, if that is what caused it.
-
-    Ironic keeps only the text when it turns the SDK's errors into its own.
-    """
-    while exc is not None:
-        if isinstance(exc, client.RequestFailed):
-            return exc
-        if failure := client.failure_of(exc):
-            return failure
-        exc = exc.__cause__ or exc.__context__
-    return None
 
 
 def failed_before_the_write(exc: BaseException | None) -> bool:

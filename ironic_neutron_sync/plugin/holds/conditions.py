@@ -11,6 +11,7 @@ from ironic.drivers.modules.ansible import deploy
 from oslo_config import cfg
 from oslo_utils import strutils
 
+from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 
@@ -65,12 +66,12 @@ def agent_powered_off(task: protocols.Task) -> bool:
     )
 
 
-def cleaning_up_servicing(node: protocols.IronicNode) -> bool:
+def cleaning_up_servicing(task: protocols.Task) -> bool:
     # A servicing that ends well rebinds in SERVICING, as at times does
     # Ironic's error handler.
-    if node.provision_state == states.SERVICING:
-        return seams.handling_servicing_error()
-    return node.provision_state in seams.SERVICING_STATES
+    if task.node.provision_state == states.SERVICING:
+        return patches.is_cleaning_up(task)
+    return task.node.provision_state in seams.SERVICING_STATES
 
 
 def precedes_tenant_gate(task: protocols.Task, step: str, offset: int) -> bool:

@@ -6,7 +6,6 @@ in Holds, so it must never change.
 
 import abc
 import datetime
-import types
 from typing import ClassVar
 
 from ironic.common import states
@@ -27,9 +26,6 @@ from ironic_neutron_sync.model import stored
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 from ironic_neutron_sync.plugin.holds import conditions
-
-#: The operation of a Hold that waits in its hook, under the lock.
-IN_PLACE = 'in-place'
 
 _Task = protocols.Task
 
@@ -62,8 +58,8 @@ class Operation(abc.ABC):
             and not task.node.maintenance
         )
 
-    def final_caller(self) -> types.CodeType | None:
-        """The code whose power-on ends the preparation, if that is held."""
+    def last_function(self) -> object:
+        """Ironic's function that ends the preparation with a power-on."""
         return None
 
     def in_waiting_state(self, node: protocols.NodeRow) -> bool:
@@ -75,8 +71,8 @@ class Operation(abc.ABC):
         return False
 
     def park(self, node: protocols.IronicNode) -> None:
-        """Have the node saved. Ironic then moves it to the waiting state."""
-        node.save()
+        """Mark the node, which Ironic then moves to the waiting state."""
+        return
 
     def resume(self, task: _Task) -> None:
         """Take the node back to the working state, and save it."""
@@ -107,8 +103,8 @@ class Cleaning(Operation):
             task.driver.deploy, agent_base.AgentBaseMixin, 'prepare_cleaning'
         )
 
-    def final_caller(self) -> types.CodeType:
-        return seams.code_of(deploy_utils.prepare_inband_cleaning)
+    def last_function(self) -> object:
+        return deploy_utils.prepare_inband_cleaning
 
     def in_waiting_state(self, node: protocols.NodeRow) -> bool:
         # Once a step has begun, a reboot could cut an erase short.
@@ -135,18 +131,20 @@ class Inspection(Operation):
     def reaches_threshold(self, task: _Task) -> bool:
         return seams.inspects_as_stock(task.driver.inspect)
 
-    def final_caller(self) -> types.CodeType:
+    def last_function(self) -> object:
         return seams.inspection_power_on()
 
     def outlived(self, node: protocols.NodeRow, hold: holds.Hold) -> bool:
         # An inspection whose boot Ironic does not manage calls no hook, so
         # nothing would replace an earlier Hold. MySQL rounds to the second.
-        if node.inspection_started_at is None or hold.since is None:
+        if node.inspection_started_at is None:
             return False
         started = node.inspection_started_at.replace(
             tzinfo=datetime.timezone.utc
         )
-        return started > hold.since + datetime.timedelta(seconds=1)
+        return started > hold.since + datetime.timedelta(
+            seconds=1 - hold.moved
+        )
 
     def start_over(self, task: _Task) -> None:
         utils.wipe_token_and_url(task)
@@ -268,8 +266,8 @@ class RamdiskDeploy(Gated):
     def led_here(self, task: _Task) -> bool:
         return self._binds_then_gate(task, -1)
 
-    def final_caller(self) -> types.CodeType:
-        return seams.code_of(ramdisk.RamdiskDeploy.deploy)
+    def last_function(self) -> object:
+        return ramdisk.RamdiskDeploy.deploy
 
     def start_over(self, task: _Task) -> None:
         deployments.do_next_deploy_step(task, conditions.step_index(task) - 1)
@@ -329,6 +327,7 @@ class CustomStep(Gated):
         )
 
 
+CUSTOM = CustomStep()
 ALL: dict[str, Operation] = {
     operation.name: operation
     for operation in (
@@ -337,7 +336,7 @@ ALL: dict[str, Operation] = {
         ProvisioningGate(),
         TenantGate(),
         RamdiskDeploy(),
-        CustomStep(),
+        CUSTOM,
     )
 }
 
@@ -352,7 +351,15 @@ def choose(task: _Task, phase: needs.Phase) -> str:
             and operation.can_park(task)
         ):
             return operation.name
-    return IN_PLACE
+    return holds.IN_PLACE
+
+
+def led_to_gate(task: _Task, phase: needs.Phase) -> Gated | None:
+    """At a gate: the operation whose hook has just run, if any has."""
+    gated = (each for each in ALL.values() if isinstance(each, Gated))
+    return next(
+        (o for o in gated if o.phase is phase and o.led_here(task)), None
+    )
 
 
 def _manual(task: _Task) -> str | None:

@@ -11,7 +11,7 @@ from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.holds import conditions
-from ironic_neutron_sync.plugin.holds import parked
+from ironic_neutron_sync.plugin.holds import record
 
 _TWINS = {stock: ours for ours, stock in conf.INTERFACES.items()}
 # In any other state, the steps on record are those of a deploy that is over.
@@ -27,7 +27,7 @@ def choose(
         return None
     gated = _began_gated(node)
     if gated is None:
-        gated = _wanted(conductor, node) or parked.is_parked(node)
+        gated = _wanted(conductor, node) or record.is_parked(node)
     return twin if gated else None
 
 

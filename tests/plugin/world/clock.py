@@ -15,7 +15,7 @@ class Clock:
     """Time passes only while something waits."""
 
     def __init__(self):
-        self.seconds = self.computed = 0.0
+        self.seconds = self.computed = self._stepped = 0.0
         #: Does what goes on beside a blocked worker; returns its next delay.
         self.background = lambda: math.inf
         self._planned = []
@@ -24,7 +24,11 @@ class Clock:
         self._turn = threading.RLock()
 
     def now(self):
-        return START + datetime.timedelta(seconds=self.seconds)
+        return START + datetime.timedelta(seconds=self.seconds + self._stepped)
+
+    def step(self, seconds):
+        """Set the wall clock forward or back."""
+        self._stepped += seconds
 
     def utcnow(self, with_timezone=False):
         return self.now() if with_timezone else self.now().replace(tzinfo=None)

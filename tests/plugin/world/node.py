@@ -6,6 +6,7 @@ from ironic.conductor import task_manager
 import pytest
 
 from ironic_neutron_sync import releases
+from ironic_neutron_sync.model import summary
 
 ERASE = {'interface': 'deploy', 'step': 'erase_devices_metadata'}
 SERVICE = {'interface': 'deploy', 'step': 'burnin_cpu'}
@@ -45,13 +46,15 @@ class Node:
 
     @property
     def notes(self):
-        return '\n'.join(self.history('neutron-sync'))
+        """All that the plugin has written for people."""
+        rows = self.history('neutron-sync', summary.EVENT_TYPE)
+        return '\n'.join(row.partition(' Data: {')[0] for row in rows)
 
-    def history(self, event_type):
+    def history(self, *event_types):
         entries = objects.NodeHistory.list_by_node_id(
             self._world.context, self.record.id
         )
-        return [e.event for e in entries if e.event_type == event_type]
+        return [e.event for e in entries if e.event_type in event_types]
 
     def lock(self):
         return task_manager.acquire(self._world.context, self.uuid)

@@ -16,7 +16,7 @@ import requests
 
 from ironic_neutron_sync.plugin import hooks
 from ironic_neutron_sync.plugin.binding import doors
-from ironic_neutron_sync.plugin.holds import adoption
+from ironic_neutron_sync.plugin.holds import parking
 from tests.plugin.world import clock
 from tests.plugin.world import machine
 from tests.plugin.world import neutron
@@ -113,7 +113,7 @@ class World:
             driver='ipmi',
             provision_state=state,
             driver_info={
-                'ipmi_address': node_uuid,
+                'ipmi_address': '127.0.0.1',
                 'ipmi_username': 'user',
                 'ipmi_password': 'password',
                 **{
@@ -196,7 +196,7 @@ class World:
     def _periodic(self, process):
         if process.periodic_due > self.clock.seconds:
             return process.periodic_due - self.clock.seconds
-        process.periodic_due = self.clock.seconds + adoption.PERIOD
+        process.periodic_due = self.clock.seconds + parking.PERIOD
         process.manager.conductor.touch()
         hash_ring.HashRingManager.reset()
         # Periodic tasks run on Ironic's workers.
