@@ -153,9 +153,17 @@ class Feed:
             self._stop()
 
     def _clock_epoch(self) -> datetime.datetime:
-        """What the wall clock would have shown at the monotonic one's zero."""
-        uptime = datetime.timedelta(seconds=self._clock.monotonic())
-        return self._clock.now() - uptime
+        """What the wall clock would have shown at the monotonic one's zero.
+
+        A thread that stalls between the two readings gets a later time, so
+        this takes the earliest of several.
+        """
+
+        def read() -> datetime.datetime:
+            uptime = datetime.timedelta(seconds=self._clock.monotonic())
+            return self._clock.now() - uptime
+
+        return min(read() for _ in range(3))
 
     def _stop(self) -> None:
         self._era += 1

@@ -5,10 +5,13 @@ import json
 import math
 
 from ironic.conductor import task_manager
+from oslo_messaging.rpc import dispatcher
 import pytest
 import requests
 
 from ironic_neutron_sync.model import summary
+from ironic_neutron_sync.plugin import api
+from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import boot_request
 from ironic_neutron_sync.plugin.binding import doors
 from tests.plugin import operations as ops
@@ -215,3 +218,24 @@ def test_a_node_that_the_last_release_parked_is_resumed(world, op):
     world.run(1)
     assert (op.network, 'ACTIVE') in node.boots[0]
     assert (node.state, node.hold) == (op.booted, None)
+
+
+def test_a_failed_attach_never_powers_the_server_off(world):
+    """A killed deploy leaves its step on record, and an adoption keeps it."""
+    gate = {'interface': 'network', 'step': 'wait_for_tenant_ports'}
+    node = world.enroll('active', power_state='power on', deploy_step=gate)
+    world.neutron.switch['tenant'] = 'error'
+    with pytest.raises(dispatcher.ExpectedException):
+        node.attach()
+    assert node.machine.on
+
+
+def test_an_error_in_a_requested_wait_leaves_the_nodes_own_hold(
+    world, monkeypatch
+):
+    node = ops.MANUAL.park(world)
+    port = world.neutron.create()['id']
+    monkeypatch.setattr(telemetry, 'hold_ended', broken)
+    with node.lock() as task, pytest.raises(KeyError):
+        api.wait_for_ports(task, [port])
+    assert node.parked

@@ -21,6 +21,9 @@ def send(
     door: doors.Door, due: Sequence[decide.Repair]
 ) -> dict[str, needs.Tries]:
     """Send each request once, and return the ports' tries."""
+    for repair in due:
+        if repair.remedy is decide.Remedy.REBIND:
+            telemetry.bound_again()
     outcomes = door.each(
         lambda repair: _request(door, repair),
         due,
@@ -43,7 +46,6 @@ def _request(door: doors.Door, repair: decide.Repair) -> needs.Tries:
         except client.RequestFailed as exc:
             LOG.warning('Port %s was not updated: %s', repair.port_id, exc)
         return before.nudged(clock.now())
-    telemetry.bound_again()
     unbound = False
     try:
         unbound = _unbind(door, repair)

@@ -96,7 +96,7 @@ class Runner:
                 self._keep_worker = take
                 self._loop(event)
         except Exception as exc:
-            if self._parked_in is None:
+            if self._parked_in is None and self.hold and self.hold.is_stored:
                 self._loop(events.Dropped())
             if self._parked_in is None or self.parked:
                 raise
@@ -343,7 +343,10 @@ class Runner:
         """Leave the node off, and without boot ports."""
         task, node, phase = self._task, self._task.node, self._phase
         # Ironic's handler for a failed step leaves the power as it is.
-        at_gate = holds.gate_of(node.deploy_step) is not None
+        deploy = isinstance(
+            self._threshold or self._parked_in, operations.Gated
+        )
+        at_gate = deploy and holds.gate_of(node.deploy_step)
         disturbed = (
             self._parked_in
             and self._parked_in.keeps_off
