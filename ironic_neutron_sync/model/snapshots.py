@@ -152,7 +152,8 @@ def add_evidence(
     )
     if progress.snapshot.observations is None:
         return progress
-    # Silence opens no gate, but neither does it start the delay again.
+    # A port that was ready stays so while OVN is silent, for the timers only.
+    # So the delay does not start again.
     known = {
         port_id: found
         for port_id, found in findings.items()

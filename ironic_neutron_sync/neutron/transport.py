@@ -35,7 +35,7 @@ def like(theirs: requests.Session, keep_alive: bool) -> requests.Session:
     ours = copy.copy(theirs)
     ours.adapters = collections.OrderedDict(theirs.adapters)
     for prefix, adapter in theirs.adapters.items():
-        # An adapter of the caller's own making is there for a reason.
+        # Keep an adapter that the caller has made; it is there for a reason.
         if type(adapter) in _PLAIN:
             tls = {
                 name: value

@@ -84,7 +84,8 @@ class ProofEngine:
         self._guard.observe(seen.counters, now)
         self._ration.earn(now, len(watches))
         if seen.counters.nb_cfg != self._nb_cfg:
-            # Somebody's increment has just set off for the chassis.
+            # Another increment has just been sent, and is on its way to the
+            # chassis.
             self._nb_cfg = seen.counters.nb_cfg
             self.refusal = self.delay = ''
             self.hurry()

@@ -138,7 +138,7 @@ class Reader:
         groups = _fetch(
             north, 'HA_Chassis_Group', linked(_GROUP), 'ha_chassis'
         )
-        # These are long, and needed only of the odd port.
+        # Read these only for the few ports that need them, as they are long.
         odd = [_link(r, '_uuid') for r in rows.values() if not r['type']]
         labels = _fetch(north, 'Logical_Switch_Port', odd, 'external_ids')
         return {

@@ -2,5 +2,5 @@
 
 from ironic_neutron_sync.plugin.compat import inventory
 
-# Before an import from an unknown Ironic can fail with a vaguer message.
+# Check Ironic first, before an import can fail with a vaguer message.
 inventory.verify()

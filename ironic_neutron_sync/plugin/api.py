@@ -22,7 +22,7 @@ from ironic_neutron_sync.plugin.holds import triggers
 
 __all__ = ['park_until_ready', 'wait_for_ports']
 
-# A deadline is a date, and dates end. This is about thirty years.
+# The longest timeout, about thirty years, so that a deadline is a valid date.
 _LONGEST = 1e9
 
 

@@ -36,7 +36,7 @@ from ironic_neutron_sync.plugin.holds import triggers
 
 LOG = log.getLogger(__name__)
 
-# For the last read and the unbind, in which a driver may log in to the switch.
+# Seconds kept for undoing an attach. A driver may log in to the switch.
 _TIME_TO_UNDO = 15
 
 

@@ -189,7 +189,8 @@ class SyncNetwork(base.NetworkInterface):
             conductor.settings_for(task.node).mode is not holds.Mode.OFF
         )
         if not waited_for and task.node.network_interface == 'neutron':
-            # Only its deploy's gates keep it from stock's interface, and wait.
+            # Bind and wait as stock does. The node has this interface only
+            # because its deploy began with gates.
             triggers.drop(process.current(), task)
             door.stock(lambda: stock(task), waits=True)
             return
@@ -197,7 +198,8 @@ class SyncNetwork(base.NetworkInterface):
         vifs.check_none_is_skipped(door)
         with triggers.binding(door, needs.needs(node, phase)) as hold:
             clearing.clear(door, must_bind=running)
-            # A clean-up is to bring the server back, not to prove its wiring.
+            # Do not unbind in a clean-up, which only has to bring the server
+            # back.
             if waited_for and not clean_up:
                 vifs.drop_old_bindings(door)
             tried = vifs.bind(door, stock, self.binds_members, waited_for)

@@ -108,7 +108,7 @@ def _twin(node: protocols.IronicNode) -> hooks.SyncNetwork | None:
 
 @functools.cache
 def _instance(name: str) -> hooks.SyncNetwork:
-    # Not from Ironic's factory, as this one of ours may not be enabled.
+    # Make it here, as Ironic's factory has only the enabled interfaces.
     return (
         NeutronSyncNetwork()
         if name == NeutronSyncNetwork.name

@@ -24,7 +24,8 @@ _P = ParamSpec('_P')
 _S = TypeVar('_S')
 _T = TypeVar('_T')
 
-# A keyword of the error, as a class of our own would not survive the RPC.
+# Marks an error that is worded already. It is a keyword, as a class of our own
+# would not survive the RPC.
 _WORDED = 'worded_for_its_reader'
 # Ironic puts 156 characters in front of this step's errors.
 _WORDY_STEP = 'switch_to_tenant_network'

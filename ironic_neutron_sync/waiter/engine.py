@@ -195,7 +195,7 @@ class Engine:
         with self._lock:
             reads, deadlines = self.schedule.traffic, self.schedule.deadlines
             deadlines.advance(now)
-            overtime = reads.patience + traffic.RIGHT_OF_WAY
+            overtime = reads.stall_after + traffic.RIGHT_OF_WAY
             since = max(deadlines.earliest(), reads.answered_at)
             if now < since + overtime:
                 return since + overtime

@@ -62,7 +62,7 @@ class Feed:
         self.on_read: Callable[[], object] | None = None
         #: A read has been asked for and is still to come.
         self.reading = False
-        #: How often in a row Neutron took longer than ``patience``.
+        #: How often in a row Neutron took longer than ``locked_timeout``.
         self.misses = 0
         self._poller, self._clock, self._ovn = poller, clock, ovn
         self._lock = threading.RLock()
@@ -80,7 +80,7 @@ class Feed:
             self._epoch += max(hold.since, *tries) - now
 
     @property
-    def patience(self) -> float:
+    def locked_timeout(self) -> float:
         """Seconds that a request may keep a parked node locked.
 
         It is short while Neutron is quick, so that a hang parks the node

@@ -17,7 +17,7 @@ Random = Callable[[], float]
 SHARE = 0.2
 _FULL = 1.0
 _KEPT_FOR_EVENTS = 0.75
-# One read that stalled says little about the next, so its debt is limited.
+# Limit the pause after a stalled read, which says little about the next.
 _LONGEST_PAUSE = 10.0
 
 _FIRST_BACKOFF = 0.25
@@ -34,7 +34,7 @@ class Pacer:
         self._as_of = now
 
     def charge(self, started: float, finished: float) -> None:
-        # Time in which two reads were under way is paid for once.
+        # Count only once the time in which two reads were under way.
         started = min(max(started, self._as_of), finished)
         credit = min(_FULL, self._credit + (started - self._as_of) * SHARE)
         credit -= (finished - started) * (1 - SHARE)

@@ -195,7 +195,8 @@ class Schedule:
         most = _RIDERS if now < self._next_poll() else None
         batch.fill(_unread(self._eager, _EAGER_EVERY, now, most))
         if _due(self._polled, self.poll_interval) <= now:
-            # Taking the half-due ones too makes the waits fall into step.
+            # Take the waits that are half due too, so that they share later
+            # reads.
             age = self.poll_interval / 2
             batch.fill(_unread(self._polled, age, now, most))
         return list(batch.waits)

@@ -204,7 +204,7 @@ class Waiter:
 
 
 def _several(items: Iterable[_T]) -> Iterable[_T | str]:
-    # A lone id is an iterable too, of characters.
+    # Wrap a lone id, which would otherwise be iterated by character.
     return [items] if isinstance(items, str) else items
 
 

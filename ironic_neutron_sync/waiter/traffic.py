@@ -11,14 +11,14 @@ from ironic_neutron_sync.waiter import waits
 
 #: Seconds for which a read under way holds up an urgent one.
 RIGHT_OF_WAY = 1.0
-_LEAST_PATIENCE = 2.0
-_MOST_PATIENCE = 60.0
+_EARLIEST_STALL = 2.0
+_LATEST_STALL = 60.0
 
 
 class Traffic:
     def __init__(self) -> None:
         #: Seconds after which a read has stalled.
-        self.patience = _LEAST_PATIENCE
+        self.stall_after = _EARLIEST_STALL
         self.answered_at = -math.inf
         self._newest_answered = 0
         self._under_way: list[waits.Read] = []
@@ -34,8 +34,8 @@ class Traffic:
         self.answered_at = max(self.answered_at, now)
         if not self.overtaken(read):
             self._newest_answered = read.number
-            wanted = max(2 * (now - read.started), self.patience / 2)
-            self.patience = min(max(wanted, _LEAST_PATIENCE), _MOST_PATIENCE)
+            wanted = max(2 * (now - read.started), self.stall_after / 2)
+            self.stall_after = min(max(wanted, _EARLIEST_STALL), _LATEST_STALL)
 
     def overtaken(self, read: waits.Read) -> bool:
         """A later read has been answered, so this one is not typical."""
@@ -51,7 +51,7 @@ class Traffic:
 
     def next_stall(self) -> float:
         oldest = self._under_way[0].started if self._under_way else math.inf
-        return oldest + self.patience
+        return oldest + self.stall_after
 
     def take_stalled(self, now: float) -> waits.Read | None:
         if now < self.next_stall():

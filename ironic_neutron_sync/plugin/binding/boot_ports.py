@@ -92,7 +92,7 @@ def create(door: doors.Door, plan: Plan) -> Created:
     clearing.clear(door)
     subnets = _subnets(door, plan)
     options = dhcp.boot_options(task, subnets)
-    # Only the flagged NICs get an address, and the first must not go without.
+    # Create the PXE NICs' ports first, as only they get an address.
     order = sorted(plan.usable, key=lambda nic: not nic.pxe_enabled)
     can_boot = threading.Event()
     creations = [
@@ -152,7 +152,7 @@ def _make_way(door: doors.Door, plan: Plan) -> None:
         text = redaction.redact(text)
         if failures.classify(exc).passes:
             raise exception.NetworkError(text) from None
-        # As in stock Ironic. If one is in the way, the create will say so.
+        # Go on, as stock does. The create fails if such a port is in the way.
         telemetry.note(door.task.node, explain.plain(text, 400))
     if plan.security_groups:
         door.retrier.call('Looking the security groups up', verify)
@@ -190,7 +190,7 @@ def _run(
     conductor = door.conductor
     wanted = sum(nic.pxe_enabled for nic in plan.usable)
     scarce = wanted > 1 and addresses.scarce(conductor, plan.network, wanted)
-    # With few addresses, other nodes get their first before this its second.
+    # If addresses are short, create one port, and then let other nodes in.
     outcomes = each(creations[:1], True) if scarce else []
     if outcomes and not outcomes[0].exception():
         first_port = outcomes[0].result()[0]

@@ -154,7 +154,7 @@ def _remove(
 ) -> None:
     deleting, port = write.verb is policy.Verb.DELETE, write.port
     verb = 'Deleting' if deleting else 'Unbinding'
-    # First, so that the old binding is on record whatever follows.
+    # Note it first, so that the old binding is on record whatever follows.
     telemetry.note(
         door.task.node,
         f'{verb} stale port {port.label}. Its binding was: {port.binding}',
@@ -183,12 +183,12 @@ def _named(what: str) -> Iterator[None]:
 def _boot_networks(
     task: protocols.Task, found: Sequence[ports.Port]
 ) -> list[str]:
-    # Each name costs a request, which is seldom needed.
+    # Look the networks up only for a boot port, as each costs a request.
     if all(port.owner != ports.BOOT_OWNER for port in found):
         return []
     networks = []
     for phase in _BOOT_PHASES:
-        # Few clouds have all five.
+        # Skip a network that is not configured; few clouds have all five.
         with contextlib.suppress(exception.InvalidParameterValue):
             lookup = getattr(task.driver.network, f'get_{phase}_network_uuid')
             networks.append(lookup(task))

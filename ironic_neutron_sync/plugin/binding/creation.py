@@ -151,7 +151,7 @@ class Creation:
         keys = 'network_id', 'mac_address', 'device_id', 'device_owner'
         query = {key: self._body[key] for key in keys}
         found = self._conductor.neutron_for_reads().list('ports', query)
-        # One from before a recabling is left if its old link is in use.
+        # Skip a port from before a recabling, which names the old link.
         same = (
             port
             for port in found
@@ -172,7 +172,8 @@ class Creation:
     def _delete_stray(self) -> None:
         """Remove the port that a failed request made, or makes after all."""
         conductor, clock = self._conductor, self._conductor.clock
-        # If the boot goes ahead, its end deletes a late port too.
+        # Wait for a late port only if no boot follows, whose end would delete
+        # it.
         late = self._may_come_late and not self._can_boot.is_set()
         give_up = self._failed_at + _STRAY_WINDOW
 

@@ -155,7 +155,8 @@ class Door:
             write = policy.Write(policy.Verb.UNBIND, port, as_stock=as_stock)
             self._change(write, {_HOST: '', _PROFILE: {}})
             port = self._read(port_id)
-        # Nova may have bound it to its next node by now.
+        # Reset the MAC only if the port is still unbound: Nova may have given
+        # it to its next node.
         if port and not port.host and port.mac in self.facts.node.macs:
             write = policy.Write(policy.Verb.UPDATE, port, as_stock=as_stock)
             self._change(write, {'mac_address': None})
@@ -338,7 +339,8 @@ class Door:
                     raise
                 if not (settle(failure) and late and write.verb in _RESETS):
                     raise
-                # A repeat would succeed while the switch is still at work.
+                # Make the failure final: a repeat would succeed while the
+                # switch is still at work.
                 raise client.RequestFailed(
                     f'{failure}, so the switch may still be unplugging port '
                     f'{write.port.id}',

@@ -26,7 +26,8 @@ LOG = log.getLogger(__name__)
 
 _T = TypeVar('_T')
 
-# In any other state, the caller is an API request, an undeploy or an abort.
+# Requests are repeated only in these states. In any other, the caller is an
+# API request, an undeploy or an abort.
 WORKING = (
     states.DEPLOYING,
     states.CLEANING,

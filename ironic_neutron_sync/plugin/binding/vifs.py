@@ -62,7 +62,8 @@ def drop_old_bindings(door: doors.Door) -> None:
         try:
             door.unbind(port.id)
         except doors.NotSent as exc:
-            # From another host, or from DOWN, the bind still proves itself.
+            # Fail only for a port that stays ACTIVE here, since a new bind of
+            # that one would prove nothing.
             kept = exc.rule is not policy.Rule.OTHER_HOST
             if kept and port.status == 'ACTIVE' and mode is holds.Mode.ENFORCE:
                 raise

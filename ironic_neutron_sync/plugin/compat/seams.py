@@ -200,7 +200,7 @@ def draining() -> bool:
     """Whether the operator wants running operations to finish first."""
     if not releases.installed().eventlet:
         return bool(rpc_service.DRAIN.is_set())
-    # Only the service knows, and only its signal handler leads to it.
+    # Find the service through its signal handler, as only it knows of a drain.
     service = getattr(signal.getsignal(signal.SIGUSR2), '__self__', None)
     return bool(getattr(service, 'draining', False))
 

@@ -36,7 +36,8 @@ class Outbox:
             self._ids.update(itertools.islice(ids, CAPACITY - len(self._ids)))
             if not self._ids or self._busy:
                 return
-            # With no thread to be had, the ids go with the next offer.
+            # If no thread can be started, the ids are sent with the next
+            # batch.
             with contextlib.suppress(RuntimeError):
                 threading.Thread(
                     target=self._drain, name='neutron-sync-outbox', daemon=True

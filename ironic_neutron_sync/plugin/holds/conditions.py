@@ -60,7 +60,8 @@ def agent_powered_off(task: protocols.Task) -> bool:
         ('deploy', 'tear_down_agent'),
         ('deploy', 'switch_to_tenant_network'),
     ]
-    # This is asked in the second of them, and again at the gate after it.
+    # Look one and two steps back: this is asked in the second of those steps,
+    # and again at the gate.
     return steps in (_step_names(task, -1), _step_names(task, -2)) and (
         states.POWER_ON in task.driver.power.get_supported_power_states(task)
     )

@@ -152,7 +152,7 @@ class Inspection(Operation):
         task.process_event('wait')
 
     def fail(self, task: _Task, reason: str) -> None:
-        # Not through the inspect interface, which may have been changed.
+        # Tear down directly, as the node's inspect interface may have changed.
         inspect_utils.clear_lookup_addresses(task.node)
         interface.tear_down_managed_boot(task)
         utils.wipe_token_and_url(task)
@@ -207,7 +207,7 @@ class Gated(Operation):
 class ProvisioningGate(Gated):
     name = 'provisioning-gate'
     phase = needs.Phase.PROVISIONING
-    # The preparation has the user's token and config drive behind it.
+    # No other conductor has the user's token and config drive.
     restartable = False
 
     def reaches_threshold(self, task: _Task) -> bool:
@@ -301,7 +301,8 @@ class CustomStep(Gated):
             and bool(node.deploy_step)
             and not task.shared
             and not node.maintenance
-            # Only with ours is a conductor sure to look for parked nodes.
+            # Only the plugin's interfaces have the task that resumes parked
+            # nodes.
             and getattr(task.driver.network, 'name', None) in conf.INTERFACES
             and not cfg.CONF.pxe.boot_retry_timeout
             and (

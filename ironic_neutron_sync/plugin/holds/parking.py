@@ -195,7 +195,7 @@ def _wake(
     if watched and parked and _is_for(watched, parked):
         # The snapshot may have aged while a busy conductor took the lock.
         feed, off = watched.feed, conductor.mode_for(node) is holds.Mode.OFF
-        if answering and not off and not feed.refresh(feed.patience):
+        if answering and not off and not feed.refresh(feed.locked_timeout):
             feed.misses += 1
         return _judge(conductor, task, parked.operation, watched)
     _unwatch(conductor, node.uuid, watched)

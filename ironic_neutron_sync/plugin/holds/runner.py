@@ -255,7 +255,7 @@ class Runner:
         hold, feed = self._hold, self._feed
         in_time = hold.remaining(self._conductor.clock.now()) > 0
         hurried = in_time and (self.parked or self._can_park)
-        door = self._door(feed.patience if hurried else None)
+        door = self._door(feed.locked_timeout if hurried else None)
         late, error, outage = [], '', False
         try:
             late = clearing.clear_again(door, [p.port_id for p in hold.ports])
@@ -263,7 +263,7 @@ class Runner:
             error = redaction.redact(str(exc))
             outage = failures.classify(exc).passes
         # The check may have taken so long that the snapshot has aged.
-        seconds = feed.patience if hurried else feeds.LONGEST_READ
+        seconds = feed.locked_timeout if hurried else feeds.LONGEST_READ
         if outage or not (error or feed.refresh(seconds)):
             feed.misses += 1
         assert feed.progress is not None
