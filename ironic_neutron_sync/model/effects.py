@@ -57,14 +57,17 @@ class PutOff:
 
 @dataclasses.dataclass(frozen=True)
 class FollowClock:
-    """Forget the times of past reads, and move those of late requests."""
+    """Move the times of late requests, and forget those of past reads.
+
+    During a wait it brings ``SnapshotTaken``.
+    """
 
     by: datetime.timedelta
 
 
 @dataclasses.dataclass(frozen=True)
 class KeepWorker:
-    """Take a place in the quota of workers, or bring ``CutShort``."""
+    """Take a place. It brings ``SnapshotTaken`` or ``CutShort``."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -135,6 +135,8 @@ class OtherPortsChecked:
     #: Why the node may be on another network, and if an outage is the cause.
     error: str = ''
     outage: bool = False
+    #: The check began before the deadline, so it may be repeated.
+    in_time: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

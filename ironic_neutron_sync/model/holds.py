@@ -150,15 +150,25 @@ class Hold:
         )
         return dataclasses.replace(self, bindings=bindings)
 
-    def moved_by(self, step: datetime.timedelta) -> Self:
-        """The same Hold on a clock that has stepped."""
-        tries = {
-            port.port_id: dataclasses.replace(b.tries, last=last + step)
-            for b, port in zip(self.bindings, self.ports, strict=True)
-            if (last := b.tries.last)
-        }
+    def moved_by(
+        self, step: datetime.timedelta, now: datetime.datetime
+    ) -> Self:
+        """The same Hold on a clock that has stepped.
+
+        A try may have ended on either side of the step, so none is left later
+        than now.
+        """
+
+        def moved(tries: needs.Tries) -> needs.Tries:
+            last = tries.last and min(tries.last + step, now)
+            return dataclasses.replace(tries, last=last)
+
         return dataclasses.replace(
-            self.with_tries(tries),
+            self,
+            bindings=tuple(
+                dataclasses.replace(b, tries=moved(b.tries))
+                for b in self.bindings
+            ),
             began=self.began and self.began + step,
             since=self.since + step,
             deadline=self.deadline + step,

@@ -86,6 +86,10 @@ class HoldFacts:
     stock_waits: bool = False
     #: Seconds for which this wait has kept its worker.
     waited: float = 0.0
+    #: It has a place in the quota of workers.
+    has_place: bool = False
+    #: Why a parked node must not go on, whatever its ports.
+    obstacle: errors.HoldFailure | None = None
 
 
 class Step(NamedTuple):
@@ -158,6 +162,8 @@ def _bound(
         dhcp=event.dhcp,
         left_out=event.left_out,
     )
+    if hold.moved:
+        hold = hold.moved_by(datetime.timedelta(), facts.now)
     if facts.mode is holds.Mode.OFF:
         return _leave(dataclasses.replace(hold, operation=holds.IN_PLACE))
     hold, notes = _without_unserved(hold, event.unserved)
@@ -348,7 +354,8 @@ def _wait_requested(
 def _at_threshold(hold: holds.Hold, facts: HoldFacts) -> Step:
     """Give back the time that downloads took from a retry or the proof."""
     if any(binding.tries.owed or binding.ovn for binding in hold.bindings):
-        hold = dataclasses.replace(hold, deadline=facts.now + hold.allowance)
+        start = max(facts.now, hold.since)
+        hold = dataclasses.replace(hold, deadline=start + hold.allowance)
     return _then(hold, effects.FirstRead())
 
 
@@ -378,7 +385,7 @@ def _judge_again(
     hold: holds.Hold, event: events.OtherPortsChecked, facts: HoldFacts
 ) -> Step:
     progress = event.progress
-    if event.outage and hold.remaining(facts.now):
+    if event.outage and event.in_time:
         return _put_off(hold, facts.now + _AFTER_OUTAGE, progress, facts)
     if event.error:
         return _fail_for_other_network(hold, event.error, progress, facts)
@@ -421,8 +428,9 @@ def _follow(
         case decide.Mend(repairs) if hold.stage is PARKED or (
             not facts.can_park
         ):
-            quota = _quota(hold, progress, facts)
-            return _first(quota, _mend(hold, repairs, facts))
+            if _needs_place(hold, progress, facts):
+                return _then(hold, effects.KeepWorker())
+            return _mend(hold, repairs, facts)
     return _wait(hold, progress, facts)
 
 
@@ -432,7 +440,9 @@ def _wait(
     if hold.stage is PARKED:
         return Step(hold)
     if not facts.can_park:
-        return _then(hold, *_quota(hold, progress, facts), effects.AwaitRead())
+        if _needs_place(hold, progress, facts):
+            return _then(hold, effects.KeepWorker())
+        return _then(hold, effects.AwaitRead())
     note = effects.Note(
         f'Waiting until {hold.deadline:%Y-%m-%d %H:%M:%S} UTC at most for '
         f'{explain.names(hold.ports, hold.subject)}.',
@@ -449,25 +459,24 @@ def _put_off(
     facts: HoldFacts,
 ) -> Step:
     """The ports are ready, so stock Ironic would have gone on by now."""
-    actions: list[effects.Effect] = [effects.PutOff(until)]
     if hold.stage is BOUND and not facts.can_park:
-        actions.append(effects.KeepWorker())
-    return _first(actions, _wait(hold, progress, facts))
+        return _then(hold, effects.PutOff(until), effects.KeepWorker())
+    return _first([effects.PutOff(until)], _wait(hold, progress, facts))
 
 
-def _quota(
+def _needs_place(
     hold: holds.Hold, progress: snapshots.Progress | None, facts: HoldFacts
-) -> list[effects.Effect]:
-    """Ask for a place once stock Ironic would have given its worker back."""
+) -> bool:
+    """Whether stock Ironic would have given its worker back by now."""
     # Another package asked for this wait, or only a grace period is left.
     exempt = hold.stage is PARKED or hold.phase is needs.Phase.REQUESTED
-    if exempt or not progress or progress.enough_since:
-        return []
+    if exempt or facts.has_place or not progress or progress.enough_since:
+        return False
     causes = {port.cause for port in progress.ports}
     as_stock = facts.stock_waits and causes & _STOCK_WAITS_FOR
     long = facts.waited > _BRIEF and not as_stock
     refused = causes == {rules.Cause.REFUSED}
-    return [effects.KeepWorker()] if refused or long else []
+    return refused or long
 
 
 def _mend(
@@ -498,13 +507,12 @@ def _follow_clock(
     hold: holds.Hold, event: events.ClockStepped, facts: HoldFacts
 ) -> Step:
     """Move the Hold's times, so that its gaps and its timeout are kept."""
-    hold = hold.moved_by(event.by)
+    hold = hold.moved_by(event.by, facts.now)
     note = effects.Note(
         f'The clock stepped by {event.by.total_seconds():+.0f} s. The '
         'deadline is moved to match.'
     )
-    actions = [*_save(hold), effects.FollowClock(event.by), note]
-    return _first(actions, _wait(hold, None, facts))
+    return _then(hold, *_save(hold), note, effects.FollowClock(event.by))
 
 
 def _announcement(hold: holds.Hold, repair: decide.Repair) -> str:
@@ -628,6 +636,9 @@ def _end(
 ) -> Step:
     """The one way out of a wait."""
     strict = facts.mode is holds.Mode.ENFORCE
+    if facts.obstacle and not (failure and strict):
+        outcome, failure = summary.Outcome.INTERRUPTED, facts.obstacle
+        report, note = None, ''
     upheld = failure if failure and (strict or failure.in_any_mode) else None
     record = effects.RecordEnd(
         hold=hold,
@@ -701,7 +712,7 @@ _ROWS: list[tuple[Any, ...]] = [
      [BOUND, PARKED, PASSED, None]),
     (events.OtherPortsChecked, [PARKED], _judge_again, [PARKED, None]),
     (events.RepairsSent, _WAITING, _mended, [_SAME, PARKED]),
-    (events.ClockStepped, _WAITING, _follow_clock, [_SAME, PARKED]),
+    (events.ClockStepped, holds.Stage, _follow_clock, [_SAME]),
 
     (events.CutShort, [BOUND], _cut_short, [PASSED, None]),
     (events.Adopted, [PARKED], _adopt, [None]),

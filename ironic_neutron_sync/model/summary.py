@@ -32,7 +32,8 @@ class Outcome(enums.StrEnum):
     NOT_AUTHORIZED = 'not_authorized'
     #: The requests failed, and no wait began.
     BIND_FAILED = 'bind_failed'
-    #: The conductor was stopped or went away, or the mode was set to off.
+    #: The conductor was stopped or went away, the mode was set to off, or the
+    #: parked node was powered on or put into maintenance.
     INTERRUPTED = 'interrupted'
 
 

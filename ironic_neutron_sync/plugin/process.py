@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import datetime
 import functools
 import importlib
 import threading
@@ -68,6 +69,10 @@ class Conductor:
         #: Each task's latest Hold, only to time the power-on that follows it.
         self.last_holds = weakref.WeakKeyDictionary[
             protocols.Task, summary.Summary
+        ]()
+        #: The clock's epoch at each task's latest event, to notice a step.
+        self.epochs = weakref.WeakKeyDictionary[
+            protocols.Task, datetime.datetime
         ]()
         self._provers: dict[conf.Ovn, feeds.ProofSource] = {}
         self._prover()  # A missing extra stops the start-up.

@@ -16,8 +16,6 @@ from ironic_neutron_sync.model import snapshots
 from ironic_neutron_sync.waiter import clocks
 from ironic_neutron_sync.waiter import waits
 
-# A smaller difference between the two clocks is not a step.
-_LEAST_STEP = datetime.timedelta(seconds=2)
 #: The longest that anybody waits for one read.
 LONGEST_READ = 64.0
 
@@ -62,7 +60,7 @@ class Feed:
         self.on_read: Callable[[], object] | None = None
         #: A read has been asked for and is still to come.
         self.reading = False
-        #: How often in a row Neutron took longer than ``locked_timeout``.
+        #: How often Neutron took longer than ``locked_timeout``.
         self.misses = 0
         self._poller, self._clock, self._ovn = poller, clock, ovn
         self._lock = threading.RLock()
@@ -73,9 +71,9 @@ class Feed:
         self._era = 0
         self._closed = False
         self._news = threading.Event()
-        self._epoch = self._clock_epoch()
+        self._epoch = clocks.epoch(clock)
         # A Hold from the future was saved before the clock stepped back.
-        if (now := clock.now()) < hold.since - _LEAST_STEP:
+        if (now := clock.now()) < hold.since - clocks.LEAST_STEP:
             tries = (b.tries.last or hold.since for b in hold.bindings)
             self._epoch += max(hold.since, *tries) - now
 
@@ -94,8 +92,7 @@ class Feed:
 
     def clock_step(self) -> datetime.timedelta | None:
         """How far the clock has stepped since the Hold's times were set."""
-        step = self._clock_epoch() - self._epoch
-        return step if abs(step) >= _LEAST_STEP else None
+        return clocks.step_since(self._clock, self._epoch)
 
     def follow_clock(self, step: datetime.timedelta) -> None:
         with self._lock:
@@ -151,19 +148,6 @@ class Feed:
         with self._lock:
             self._closed = True
             self._stop()
-
-    def _clock_epoch(self) -> datetime.datetime:
-        """What the wall clock would have shown at the monotonic one's zero.
-
-        A thread that stalls between the two readings gets a later time, so
-        this takes the earliest of several.
-        """
-
-        def read() -> datetime.datetime:
-            uptime = datetime.timedelta(seconds=self._clock.monotonic())
-            return self._clock.now() - uptime
-
-        return min(read() for _ in range(3))
 
     def _stop(self) -> None:
         self._era += 1

@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 
+from ironic.common import pxe_utils
 from ironic.conductor import task_manager
 from oslo_messaging.rpc import dispatcher
 import pytest
@@ -21,6 +22,7 @@ from tests.unit import test_stored
 PARKED_BY_FORMAT_2 = json.loads(
     (test_stored.SAMPLES / 'parked-by-9d9486c.json').read_text()
 )
+POLLERS_TIMEOUT = 10
 
 
 def summaries(node):
@@ -63,20 +65,116 @@ def test_a_node_is_parked_again_if_neutron_hangs_as_it_is_resumed(
     assert op.boots(node) == [['ACTIVE']]
 
 
-def test_a_node_goes_on_if_only_the_check_of_other_ports_is_slow(world):
-    node = ops.MANUAL.park(world)
-
+def slow_under_the_lock(world, seconds):
     def slow(method, kind):
-        timeout = world.neutron.caller.timeout
-        if timeout != 10:  # Which is the poller's.
-            world.clock.sleep(min(timeout, 12))
-            if timeout < 12:
+        if (timeout := world.neutron.caller.timeout) != POLLERS_TIMEOUT:
+            world.clock.sleep(min(timeout, seconds))
+            if timeout < seconds:
                 raise requests.ReadTimeout('Read timed out.')
 
-    world.neutron.on_request = slow
+    return slow
+
+
+def test_a_node_goes_on_if_only_the_check_of_other_ports_is_slow(world):
+    node = ops.MANUAL.park(world)
+    world.neutron.on_request = slow_under_the_lock(world, 12)
     world.neutron.release()
     world.run(40)
     assert ops.MANUAL.boots(node) == [['ACTIVE']]
+
+
+def test_the_short_wait_for_other_ports_fails_no_node_at_its_deadline(world):
+    node = ops.MANUAL.park(world, driver_info={'neutron_sync_timeout': 20})
+    world.run(18)
+    world.neutron.on_request = slow_under_the_lock(world, 3)
+    world.neutron.release()
+    world.run(15)
+    assert ops.MANUAL.boots(node) == [['ACTIVE']]
+
+
+def test_a_quick_failure_does_not_lengthen_the_wait_under_the_lock(world):
+    node, timeouts = ops.MANUAL.park(world), []
+
+    def reset_twice(method, kind):
+        if (timeout := world.neutron.caller.timeout) != POLLERS_TIMEOUT:
+            timeouts.append(timeout)
+            if len(timeouts) < 3:
+                raise requests.ConnectionError('Connection reset by peer')
+
+    world.neutron.on_request = reset_twice
+    world.neutron.release()
+    world.run(10)
+    assert (timeouts, len(node.boots)) == ([2, 2, 2], 1)
+
+
+def test_a_rebind_of_a_vif_that_lost_only_its_answer_is_not_repeated(world):
+    node = ops.RAMDISK.enroll(world)
+    world.neutron.switch['tenant'] = 'error'
+    node.deploy()
+    puts = []
+
+    def lose_the_second_answer(method, kind):
+        puts.extend([method] * (method == 'PUT'))
+        if len(puts) == 2 and method == 'PUT':
+            world.neutron.release()
+            world.neutron.faults.append(neutron.Fault('PUT', None, after=True))
+
+    world.neutron.on_request = lose_the_second_answer
+    world.run(10)
+    assert (len(puts), ops.RAMDISK.boots(node)) == (2, [['ACTIVE']])
+
+
+@pytest.mark.parametrize(
+    'change', [{'maintenance': True}, {'power_state': 'power on'}], ids=str
+)
+def test_a_node_that_may_not_go_on_is_not_recorded_as_passed(
+    world, override, change
+):
+    override('conductor', 'allow_provisioning_in_maintenance', False)
+    node = ops.MANUAL.park(world)
+    node.change(**change)
+    world.neutron.release()
+    world.run(2)
+    (found,) = summaries(node)
+    assert (node.state, found.outcome) == ('clean failed', 'interrupted')
+    assert found.reported and found.reported in node.record.last_error
+
+
+def test_a_try_that_found_no_worker_is_not_counted(world, monkeypatch):
+    full = contextlib.nullcontext(lambda: False)
+    monkeypatch.setattr(world.current.plugin.workers, 'place', lambda _: full)
+    # The first read is so slow that the next try is due by then.
+    world.neutron.on_request = lambda *_: world.clock.sleep(2)
+    world.neutron.flaky['tenant'] = ['refused']
+    node = world.enroll('active', power_state='power on')
+    with pytest.raises(dispatcher.ExpectedException):
+        node.attach()
+    assert summaries(node)[0].tries == 1
+
+
+@pytest.mark.parametrize('step', [-3600, 700])
+@pytest.mark.parametrize('refusals', [0, 1])
+@pytest.mark.parametrize('when', ['in the bind', 'in the download'])
+def test_a_step_of_the_clock_before_the_wait_costs_nothing(
+    world, monkeypatch, step, refusals, when
+):
+    node = ops.MANUAL.enroll(world, driver_info={'neutron_sync_timeout': 600})
+    world.neutron.flaky['cleaning'] = ['refused'] * refusals
+    world.neutron.switch['cleaning'] = 3
+    steps = [step]
+
+    def step_once(*args, **kwargs):
+        world.clock.step(steps.pop() if steps else 0)
+
+    if when == 'in the bind':
+        world.neutron.on_request = lambda verb, _: (
+            verb == 'POST' and step_once()
+        )
+    else:
+        monkeypatch.setattr(pxe_utils, 'cache_ramdisk_kernel', step_once)
+    node.clean()
+    world.run(6)
+    assert (steps, ops.MANUAL.boots(node)) == ([], [['ACTIVE']])
 
 
 def broken(*args, **kwargs):

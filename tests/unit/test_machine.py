@@ -101,7 +101,9 @@ SAMPLES = [
         late=[(), [policy.Late({}, None, at(50))]],
         error=['', 'HTTP 503'],
     ),
-    events.OtherPortsChecked(progress=PROGRESS[0], error='503', outage=True),
+    events.OtherPortsChecked(
+        progress=PROGRESS[0], error='503', outage=True, in_time=True
+    ),
     events.ClockStepped(datetime.timedelta(hours=-1)),
     events.CutShort('The conductor was stopped.', None),
     *product(events.Adopted, restartable=[False, True]),

@@ -9,6 +9,7 @@ from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.plugin import failures
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import boot_request
 from ironic_neutron_sync.plugin.binding import doors
@@ -50,7 +51,9 @@ def _request(door: doors.Door, repair: decide.Repair) -> needs.Tries:
     try:
         unbound = _unbind(door, repair)
         _bind(door, repair.binding)
-    except (client.RequestFailed, exception.IronicException) as exc:
+    except Exception as exc:
+        if failures.classify(exc).kind is failures.FailureKind.BUG:
+            raise
         return retries.after_failure(before, exc, clock.now(), not unbound)
     return before.accepted(clock.now())
 

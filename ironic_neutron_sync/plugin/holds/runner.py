@@ -5,6 +5,7 @@ each wake-up. Either way the caller holds the node's lock.
 """
 
 import contextlib
+import dataclasses
 import functools
 import math
 
@@ -24,6 +25,7 @@ from ironic_neutron_sync.model import machine
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import rules
+from ironic_neutron_sync.model import snapshots
 from ironic_neutron_sync.model import stored
 from ironic_neutron_sync.model import tenant_text
 from ironic_neutron_sync.neutron import redaction
@@ -43,6 +45,7 @@ from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 from ironic_neutron_sync.plugin.holds import history
 from ironic_neutron_sync.plugin.holds import operations
+from ironic_neutron_sync.waiter import clocks
 from ironic_neutron_sync.waiter import feeds
 
 LOG = log.getLogger(__name__)
@@ -86,6 +89,7 @@ class Runner:
         self._threshold, self._parked_in = threshold, parked_in
         self._began = conductor.clock.monotonic()
         self._give_up: float | None = None
+        self._has_place = False
         known = hold or parked_in
         self._phase = known.phase if known else needs.Phase.REQUESTED
 
@@ -94,6 +98,7 @@ class Runner:
         try:
             with self._conductor.workers.place(self._task.node.uuid) as take:
                 self._keep_worker = take
+                self._follow_clock()
                 self._loop(event)
         except Exception as exc:
             if self._parked_in is None and self.hold and self.hold.is_stored:
@@ -109,6 +114,14 @@ class Runner:
     def raise_failure(self) -> None:
         if self.failure:
             raise tenant_view.hold_error(self._task.node, self.failure)
+
+    def _follow_clock(self) -> None:
+        """Notice a step since the task's last event, as in a download."""
+        clock, epochs = self._conductor.clock, self._conductor.epochs
+        earlier = epochs.get(self._task)
+        if earlier and (step := clocks.step_since(clock, earlier)):
+            self._loop(events.ClockStepped(step))
+        epochs[self._task] = clocks.epoch(clock)
 
     def _loop(self, event: events.Event | None) -> None:
         while event is not None:
@@ -131,7 +144,22 @@ class Runner:
             in (states.DEPLOYING, states.DEPLOYWAIT),
             stock_waits=bool(self.feed) and self._stock_waits,
             waited=clock.monotonic() - self._began,
+            has_place=self._has_place,
+            obstacle=self._obstacle(),
         )
+
+    def _obstacle(self) -> errors.HoldFailure | None:
+        node, operation = self._task.node, self._parked_in
+        if operation is None:
+            return None
+        if node.maintenance:
+            text = str(
+                exception.NodeInMaintenance(op=self._phase, node=node.uuid)
+            )
+            return errors.HoldFailure(text, text, in_any_mode=True)
+        strict = self._conductor.mode_for(node) is holds.Mode.ENFORCE
+        on = operation.keeps_off and node.power_state == states.POWER_ON
+        return self._powered_on() if on and strict else None
 
     @functools.cached_property
     def _can_park(self) -> bool:
@@ -167,10 +195,14 @@ class Runner:
             case effects.PutOff(until):
                 self._feed.put_off(until)
             case effects.FollowClock(step):
-                self._feed.follow_clock(step)
                 self._door().follow_clock(step)
-            case effects.KeepWorker() if not self._keep_worker():
-                return self._no_worker()
+                if self.feed:
+                    self._conductor.epochs[self._task] += step
+                    self.feed.follow_clock(step)
+                    return self.news()
+            case effects.KeepWorker():
+                self._has_place = self._keep_worker()
+                return self.news() if self._has_place else self._no_worker()
             case effects.SendRepairs(due):
                 return events.RepairsSent(repairs.send(self._door(), due))
             case effects.CheckOtherPorts():
@@ -202,6 +234,11 @@ class Runner:
     def _feed(self) -> feeds.Feed:
         assert self.feed is not None
         return self.feed
+
+    @property
+    def _progress(self) -> snapshots.Progress:
+        assert self._feed.progress is not None
+        return self._feed.progress
 
     def _door(self, read_timeout: float | None = None) -> doors.Door:
         # On an active node, a Hold is that of a VIF attach.
@@ -256,20 +293,22 @@ class Runner:
         in_time = hold.remaining(self._conductor.clock.now()) > 0
         hurried = in_time and (self.parked or self._can_park)
         door = self._door(feed.locked_timeout if hurried else None)
-        late, error, outage = [], '', False
+        event = events.OtherPortsChecked(
+            progress=self._progress, in_time=in_time
+        )
         try:
             late = clearing.clear_again(door, [p.port_id for p in hold.ports])
         except exception.NetworkError as exc:
+            failure = failures.classify(exc)
+            feed.misses += bool(failure.request and failure.request.timed_out)
             error = redaction.redact(str(exc))
-            outage = failures.classify(exc).passes
+            return dataclasses.replace(
+                event, error=error, outage=failure.passes
+            )
         # The check may have taken so long that the snapshot has aged.
         seconds = feed.locked_timeout if hurried else feeds.LONGEST_READ
-        if outage or not (error or feed.refresh(seconds)):
-            feed.misses += 1
-        assert feed.progress is not None
-        return events.OtherPortsChecked(
-            progress=feed.progress, late=late, error=error, outage=outage
-        )
+        feed.misses += not feed.refresh(seconds)
+        return dataclasses.replace(event, progress=self._progress, late=late)
 
     # Ending
 
@@ -288,8 +327,6 @@ class Runner:
         if operation is None:
             self.report, self.power_owed = report, hold.power
             return
-        if node.maintenance:
-            raise exception.NodeInMaintenance(op=hold.phase, node=node.uuid)
         if operation.keeps_off and node.power_state == states.POWER_ON:
             self._found_on()
         occupancy.passed(task, hold.phase)
@@ -299,19 +336,22 @@ class Runner:
             operation.go_on(task, hold)
 
     def _found_on(self) -> None:
-        node, mode = self._task.node, self._facts().mode
+        node, failure = self._task.node, self._powered_on()
         utils.node_power_action(self._task, states.POWER_OFF)
-        text = (
+        if (mode := self._conductor.mode_for(node)) is holds.Mode.ENFORCE:
+            telemetry.failure(node, failure.text)
+            raise tenant_view.hold_error(node, failure)
+        telemetry.note(
+            node, f'{failure.text} Going on, as the mode is {mode}.'
+        )
+
+    def _powered_on(self) -> errors.HoldFailure:
+        return errors.HoldFailure(
             f'The node was powered on while it waited for its {self._phase} '
             'ports, so it may have booted without its network. It was powered '
-            'off again.'
+            'off again.',
+            tenant_text.INTERRUPTED,
         )
-        if mode is not holds.Mode.ENFORCE:
-            telemetry.note(node, f'{text} Going on, as the mode is {mode}.')
-            return
-        telemetry.failure(node, text)
-        failure = errors.HoldFailure(text, tenant_text.INTERRUPTED)
-        raise tenant_view.hold_error(node, failure)
 
     def _unexpected(self, error: Exception) -> errors.HoldFailure:
         if isinstance(error, exception.IronicException):
