@@ -87,7 +87,9 @@ def assert_no_boot_port_is_left(lab, node):
 
 
 def notes(node, text):
-    return [each['event'] for each in node.history() if text in each['event']]
+    """The entries that say this to people. A Hold's data may repeat it."""
+    events = (entry['event'] for entry in node.history())
+    return [each for each in events if text in each.partition(' Data: {')[0]]
 
 
 def networks_booted(lab, node, since=0):
