@@ -57,7 +57,8 @@ class Watch:
 
     def __init__(self, lab: labs.Lab) -> None:
         self._lab = lab
-        self._lock = threading.Lock()
+        self._listed = threading.Condition()
+        self._listing = False
         self._ended = threading.Event()
         self._asked = 0.0
         self._states: dict[str, State] = {}
@@ -65,12 +66,25 @@ class Watch:
     def next(self) -> Mapping[str, State]:
         """The states, from a request that is sent after this call."""
         called = time.monotonic()
-        with self._lock:
-            if self._asked < called:
-                self.pause(self._asked + _PERIOD - time.monotonic())
-                self._asked = time.monotonic()
-                self._states = read(self._lab)
-            return self._states
+        with self._listed:
+            # One thread lists, without the lock. If it slept under the lock,
+            # it could take that again and again, and starve the others.
+            self._listed.wait_for(
+                lambda: self._asked >= called or not self._listing
+            )
+            if self._asked >= called:
+                return self._states
+            self._listing = True
+        try:
+            self.pause(self._asked + _PERIOD - time.monotonic())
+            asked, found = time.monotonic(), read(self._lab)
+            with self._listed:
+                self._asked, self._states = asked, found
+            return found
+        finally:
+            with self._listed:
+                self._listing = False
+                self._listed.notify_all()
 
     def pause(self, seconds: float) -> None:
         if self._ended.wait(max(0, seconds)):
