@@ -151,7 +151,7 @@ def caveats(report: rules.Report, subject: str = 'Port') -> str:
     """Say what is not known of the ports that passed; empty if nothing."""
     found = []
     for port in report.ports:
-        if port.state not in (rules.State.READY, rules.State.SKIPPED):
+        if port.state not in rules.GOOD:
             continue
         which = f'{subject} {name(port.expectation)}'
         if port.observation and port.observation.late_subports:

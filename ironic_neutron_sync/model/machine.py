@@ -416,7 +416,7 @@ def _follow(
 ) -> Step:
     match decision:
         case decide.Ready(report):
-            lost = {p.state for p in report.ports} - snapshots.GOOD
+            lost = {p.state for p in report.ports} - rules.GOOD
             outcome = summary.Outcome.PASSED
             if lost or hold.left_out:
                 outcome = summary.Outcome.DEGRADED

@@ -202,7 +202,8 @@ class Report:
 _UNKNOWN = frozenset(
     {Cause.NOT_YET, Cause.UNREAD, Cause.HIDDEN, Cause.SUBPORT_DOWN}
 )
-_GOOD = frozenset({State.READY, State.SKIPPED})
+#: The states in which a port holds nothing up.
+GOOD = frozenset({State.READY, State.SKIPPED})
 
 
 def assess(
@@ -227,7 +228,7 @@ def decide(ports: Sequence[PortReport], *, expired: bool) -> Verdict:
     if not expired and any(p.state is State.PENDING for p in ports):
         return Verdict.PENDING
     unread = any(p.cause is Cause.UNREAD for p in ports)
-    if not unread and required <= _GOOD and (not choices or choices & _GOOD):
+    if not unread and required <= GOOD and (not choices or choices & GOOD):
         return Verdict.PASSED
     return Verdict.TIMED_OUT
 

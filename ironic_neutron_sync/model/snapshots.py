@@ -14,8 +14,6 @@ from ironic_neutron_sync.model import rules
 #: for the database writes between the decision and the telling.
 FRESH = datetime.timedelta(seconds=1)
 
-GOOD = frozenset({rules.State.READY, rules.State.SKIPPED})
-
 _SUBPORTS = (rules.Cause.SUBPORT_DOWN, rules.Cause.SUBPORT_ERROR)
 _NEVER_READ = proofs.ProofResult(
     rules.State.PENDING,
@@ -160,7 +158,9 @@ def add_evidence(
         if not (found.unknown and port_id in progress.ready)
     }
     ports = _with(known, by_neutron)
-    ready = frozenset(p.expectation.port_id for p in ports if p.state in GOOD)
+    ready = frozenset(
+        p.expectation.port_id for p in ports if p.state in rules.GOOD
+    )
     gain = bool(ready - progress.ready)
     return dataclasses.replace(
         progress,
@@ -228,9 +228,9 @@ def _held(
     held = []
     for port in by_neutron:
         port_id = port.expectation.port_id
-        if port.state in GOOD or port.cause in _SUBPORTS:
+        if port.state in rules.GOOD or port.cause in _SUBPORTS:
             held.append((port_id, proofs.Proof.PORT_STATUS))
-        if port.state in GOOD:
+        if port.state in rules.GOOD:
             held.append((port_id, proofs.Proof.SUBPORTS))
         if port_id in ready:
             held.append((port_id, proofs.Proof.OVN))

@@ -8,6 +8,7 @@ and add a sample to the tests.
 
 from collections.abc import Callable, Iterable, Mapping
 import contextlib
+import dataclasses
 import datetime
 import json
 from typing import Any
@@ -39,6 +40,7 @@ _OPTIONAL: _Json = {
     'step': None,
     'moved': 0,
 }
+_REQUIRED = {f.name for f in dataclasses.fields(holds.Hold)} - _OPTIONAL.keys()
 _OPTIONAL_IN_BINDING: _Json = {
     'switches': [],
     'goal': 'active',
@@ -162,7 +164,7 @@ def _from_format_2(data: _Json) -> holds.Hold:
         names = ', '.join(sorted(unknown))
         raise too_new(f'asks for a proof that this conductor lacks ({names})')
     hold = serializing.converter.structure(data, holds.Hold)
-    if missing := dump(hold).keys() - data.keys():
+    if missing := _REQUIRED - data.keys():
         raise KeyError(min(missing))
     if hold.required_proofs != set(data['proofs']):
         raise ValueError("the proofs are not its ports'")

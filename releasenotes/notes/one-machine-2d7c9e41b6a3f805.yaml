@@ -11,7 +11,9 @@ upgrade:
     ``neutron-sync-timing``. It begins with the "ports ready" sentence that used
     to be an entry of its own. "Waiting until" and "Powered on" are now only in
     the conductor's log, and the metric ``power_on_time`` stays. Change a script
-    that looks for those entries. Older entries are still read.
+    that looks for those entries. Older entries are still read. With
+    ``[neutron]port_setup_delay`` set, "DHCP readiness is not proven" is only
+    logged too.
 features:
   - |
     A hold's history entry has its failure as data: ``error`` and ``reported``.

@@ -15,6 +15,7 @@ import wsgiref.util
 from cheroot import wsgi
 
 from ironic_neutron_sync.lab.services import site
+from tests import discovery
 from tests.bench import fleet_records
 
 _Query = Mapping[str, Sequence[str]]
@@ -29,21 +30,12 @@ def _application(environ: Any, start_response: Any) -> list[bytes]:
             body = _ironic(int(size), path, query)
         case [service, size, *_]:
             root = wsgiref.util.application_uri(environ)
-            body = _versions(f'{root}{service}/of-{size}', service)
+            body = discovery.versions(f'{root}{service}/of-{size}', service)
         case _:
             body = {}
     data = json.dumps(body).encode()
     start_response('200 OK', [('Content-Length', str(len(data)))])
     return [data]
-
-
-def _versions(url: str, service: str) -> fleet_records.Json:
-    name = 'v2.0' if service == 'neutron' else 'v1'
-    link = {'rel': 'self', 'href': f'{url}/{name}/'}
-    version = {'id': name, 'status': 'CURRENT', 'links': [link]}
-    if service == 'ironic':
-        version |= {'min_version': '1.1', 'version': '1.90'}
-    return {'versions': [version]}
 
 
 def _ironic(

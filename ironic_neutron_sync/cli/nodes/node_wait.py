@@ -40,7 +40,6 @@ POLL = 1.0
 _CONDUCTORS_TIMEOUT = cast(
     float, next(opt.default for opt in conf.OPTS if opt.name == 'timeout')
 )
-_GOOD = (rules.State.READY, rules.State.SKIPPED)
 
 _Reports = tuple[rules.PortReport, ...]
 
@@ -226,8 +225,8 @@ class NodeWait:
         if node.locked and needs.kept_as(flat, phase) is needs.Phase.TENANT:
             return False
         return last_hold.went_on(ended) and all(
-            port.state in _GOOD
-            or states[port.expectation.port_id] not in _GOOD
+            port.state in rules.GOOD
+            or states[port.expectation.port_id] not in rules.GOOD
             for port in ports
         )
 
@@ -295,7 +294,7 @@ def _went_on(ports: _Reports, ended: summary.Summary | None) -> WaitResult:
     text = ''
     if ended and ended.error:
         text = f'The node went on all the same. {history.safe(ended.error)}'
-    elif any(port.state not in _GOOD for port in ports):
+    elif any(port.state not in rules.GOOD for port in ports):
         text = 'The node went on without the ports that are not ready.'
     return WaitResult(failures.Exit.OK, rows(ports), text)
 

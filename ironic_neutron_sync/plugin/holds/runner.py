@@ -134,32 +134,37 @@ class Runner:
 
     def _facts(self) -> machine.HoldFacts:
         task, clock = self._task, self._conductor.clock
+        mode = self._conductor.mode_for(task.node)
+        in_place = self.feed is not None and not self.parked
         return machine.HoldFacts(
             now=clock.now(),
-            mode=self._conductor.mode_for(task.node),
+            mode=mode,
             can_park=self._can_park,
             running=occupancy.of(task, self._phase)
             is policy.Occupancy.RUNNING,
             deploying=task.node.provision_state
             in (states.DEPLOYING, states.DEPLOYWAIT),
-            stock_waits=bool(self.feed) and self._stock_waits,
+            stock_waits=in_place and self._stock_waits,
             waited=clock.monotonic() - self._began,
             has_place=self._has_place,
-            obstacle=self._obstacle(),
+            obstacle=self._obstacle(mode),
         )
 
-    def _obstacle(self) -> errors.HoldFailure | None:
-        node, operation = self._task.node, self._parked_in
-        if operation is None:
-            return None
-        if node.maintenance:
+    def _obstacle(self, mode: holds.Mode) -> errors.HoldFailure | None:
+        node = self._task.node
+        if self._parked_in and node.maintenance:
             text = str(
                 exception.NodeInMaintenance(op=self._phase, node=node.uuid)
             )
             return errors.HoldFailure(text, text, in_any_mode=True)
-        strict = self._conductor.mode_for(node) is holds.Mode.ENFORCE
-        on = operation.keeps_off and node.power_state == states.POWER_ON
-        return self._powered_on() if on and strict else None
+        strict = mode is holds.Mode.ENFORCE
+        return self._powered_on() if self._disturbed and strict else None
+
+    @property
+    def _disturbed(self) -> bool:
+        """Whether a node that was parked off is on, by Ironic's record."""
+        keeps_off = bool(self._parked_in and self._parked_in.keeps_off)
+        return keeps_off and self._task.node.power_state == states.POWER_ON
 
     @functools.cached_property
     def _can_park(self) -> bool:
@@ -323,11 +328,11 @@ class Runner:
             self.feed.close()
 
     def _proceed(self, hold: holds.Hold, report: rules.Report | None) -> None:
-        task, node, operation = self._task, self._task.node, self._parked_in
+        task, operation = self._task, self._parked_in
         if operation is None:
             self.report, self.power_owed = report, hold.power
             return
-        if operation.keeps_off and node.power_state == states.POWER_ON:
+        if self._disturbed:
             self._found_on()
         occupancy.passed(task, hold.phase)
         # A power-on by other means than Ironic shows only at the BMC.
@@ -387,12 +392,7 @@ class Runner:
             self._threshold or self._parked_in, operations.Gated
         )
         at_gate = deploy and holds.gate_of(node.deploy_step)
-        disturbed = (
-            self._parked_in
-            and self._parked_in.keeps_off
-            and node.power_state == states.POWER_ON
-        )
-        if disturbed or (
+        if self._disturbed or (
             at_gate and cfg.CONF.deploy.power_off_after_deploy_failure
         ):
             with contextlib.suppress(exception.IronicException):

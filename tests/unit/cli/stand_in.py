@@ -7,6 +7,7 @@ import urllib.parse
 import uuid
 
 from ironic_neutron_sync.cli.cloud import inventory
+from tests import discovery
 
 # Smaller than the commands ask for, so that every list is paginated.
 PAGE = 400
@@ -96,7 +97,7 @@ class Cloud:
         url = urllib.parse.urlsplit(request.path)
         service, _, *path = [*url.path.strip('/').split('/'), '']
         if not any(path):
-            return 200, self._versions(service)
+            return 200, discovery.versions(f'{self.url}/{service}', service)
         call = request.command, '/'.join([service, *path]).strip('/')
         self.requests.append(call)
         if len(request.path) > 8000:
@@ -130,14 +131,6 @@ class Cloud:
 
     def _basic(self):
         return 'Basic ' + base64.b64encode(self.login.encode()).decode()
-
-    def _versions(self, service):
-        name = 'v2.0' if service == 'neutron' else 'v1'
-        link = {'rel': 'self', 'href': f'{self.url}/{service}/{name}/'}
-        version = {'id': name, 'status': 'CURRENT', 'links': [link]}
-        if service == 'ironic':
-            version |= {'min_version': '1.1', 'version': '1.90'}
-        return {'versions': [version]}
 
     def _ironic(self, kind, name, query, patch):
         if kind == 'drivers' and self.partial:
