@@ -74,6 +74,14 @@ class Remedy(enum.Enum):
     NUDGE = enum.auto()
 
 
+# How long the next poll gets to find a repair due. Without that, each nudge
+# would cost Neutron a read of its own.
+_LEFT_TO_POLLING = {
+    Remedy.REBIND: datetime.timedelta(),
+    Remedy.NUDGE: datetime.timedelta(seconds=10),
+}
+
+
 @dataclasses.dataclass(frozen=True)
 class Repair:
     binding: needs.Binding
@@ -151,7 +159,9 @@ def _on_snapshot(hold: holds.Hold, progress: snapshots.Progress) -> Decision:
         else port
         for port in progress.ports
     ]
-    times = [min(repair.due, hold.deadline) for repair in repairs]
+    times = [
+        min(r.due + _LEFT_TO_POLLING[r.remedy], hold.deadline) for r in repairs
+    ]
     unproven = any(port.cause is rules.Cause.UNPROVEN for port in ports)
     if unproven and in_time:
         times.append(min(answered + _WHILE_UNPROVEN, hold.deadline))

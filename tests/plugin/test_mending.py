@@ -7,6 +7,7 @@ from ironic.drivers.modules import boot_mode_utils
 from oslo_messaging.rpc import dispatcher
 import pytest
 
+from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import repairs
 from tests.plugin import operations as ops
@@ -135,7 +136,10 @@ def test_a_port_that_neutron_lost_track_of_is_nudged(world, op):
     assert node.notes.count('Sending an empty update') == 2
 
 
-def test_a_nudge_costs_one_read_beside_the_polls(world):
+@pytest.mark.parametrize('jitter', [0, 0.14, 0.18])
+def test_a_nudge_costs_one_read_beside_the_polls(world, monkeypatch, jitter):
+    share = jitter / decide._JITTER
+    monkeypatch.setattr(decide.zlib, 'crc32', lambda _: share * 2**32)
     node = ops.MANUAL.park(world)
     world.run(0.5)
     world.neutron.requests.clear()
