@@ -107,8 +107,25 @@ OPTS = [
         mutable=True,
         help='How often a port is bound again, after 1, 2, 4 ... seconds, if '
         'Neutron answers 500 or the port is ``binding_failed`` or in ERROR. '
-        '0 fails at the first refusal. A node overrides this with '
+        'After that, a switch that fails is tried once a minute until the '
+        'timeout, except in a VIF attach and in the first wait of a new '
+        'deploy. 0 fails at the first refusal. A node overrides this with '
         '``driver_info/neutron_sync_bind_retries``.',
+    ),
+    cfg.BoolOpt(
+        'guard_links',
+        default=True,
+        mutable=True,
+        help='Refuse to bind a switch port that another node names too, if '
+        'that node is in use or in an operation.',
+    ),
+    cfg.BoolOpt(
+        'prove_isolation',
+        default=True,
+        mutable=True,
+        help='Bind each switch port that has carried a tenant again, before '
+        'the node boots for anyone else. An unbind alone proves nothing, as '
+        'Neutron accepts it even if the switch cannot be reached.',
     ),
     cfg.Opt(
         'stale_bindings',
@@ -249,6 +266,8 @@ class Settings:
     bind_retries: int
     stale_bindings: StaleBindings
     gate_stock_interfaces: bool
+    guard_links: bool = True
+    prove_isolation: bool = True
     wait_for_subports: bool = False
     trusted_drivers: frozenset[str] = frozenset()
     #: None while the OVN proof is off.

@@ -15,7 +15,8 @@
 7. Until the deadline, what a request may cure is mended, on a fresh read too.
    After a rebind, only later reads count. A boot port is not bound again while
    the node can do without it, since stock Ironic would not be held up by it.
-   Where the policy forbids the unbind, a rebind is only an update.
+   Where the policy forbids the unbind, a rebind is only an update. A patient
+   Hold goes on past its retries, once a minute, unless every driver declines.
 
    =============================== ============= =============================
    Seen                            Remedy        When
@@ -52,6 +53,7 @@ _Ports = tuple[rules.PortReport, ...]
 
 _CURABLE = (rules.Cause.REFUSED, rules.Cause.BINDING_FAILED, rules.Cause.ERROR)
 _LONGEST_REBIND_GAP = 32
+_PATIENT_GAP = 60
 _FIRST_NUDGE = 30
 # Gaps are stretched by up to this share, so that nodes which failed together
 # do not come back together.
@@ -196,11 +198,15 @@ def _repairs(hold: holds.Hold, ports: _Ports) -> list[Repair]:
     for binding, port in zip(hold.bindings, ports, strict=True):
         done = binding.tries
         curable = port.state is rules.State.FAILED and port.cause in _CURABLE
-        allowed = done.count <= hold.retries and not done.final
-        if curable and allowed and _node_depends_on(binding, hold, ports):
+        used_up = done.count > hold.retries
+        patient = hold.patient and port.cause not in rules.DECLINED
+        allowed = (patient or not used_up) and not done.final
+        needed = port.stake or _node_depends_on(binding, hold, ports)
+        if curable and allowed and needed:
             remedy = Remedy.REBIND
             doublings = max(0, done.count - 1) + done.lost
             gap = min(2**doublings, _LONGEST_REBIND_GAP)
+            gap = _PATIENT_GAP if used_up else gap
         elif port.cause is rules.Cause.NOT_YET:
             remedy, gap = (
                 Remedy.NUDGE,

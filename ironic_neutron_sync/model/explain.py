@@ -54,6 +54,16 @@ _ADVICE = {
         "Check OVN's databases, ovn-northd and ovn-controller on the gateways."
     ),
 }
+_STAKES = {
+    rules.Stake.ISOLATION: (
+        "Its link may still be on an earlier tenant's network, so the node "
+        'cannot boot without it.'
+    ),
+    rules.Stake.DEPLOY: (
+        "The tenant's ports will need its link, so the deploy cannot go on "
+        'without it.'
+    ),
+}
 _OTHER_KINDS = (
     'Check the Neutron server log, then that of its driver or agent.'
 )
@@ -104,10 +114,15 @@ def cabling(mac: str | None, links: Iterable[Mapping[str, object]]) -> str:
     parts = [f'MAC {mac}'] if mac else []
     for link in links:
         known = switch(link)
-        place = f'switch {known}' if known else link.get('hostname')
-        if place:
-            parts.append(f'{place} {link.get("port_id", "")}'.strip())
+        where = f'switch {known}' if known else link.get('hostname')
+        if where:
+            parts.append(f'{where} {link.get("port_id", "")}'.strip())
     return plain(', '.join(parts), 160)
+
+
+def place(link: Mapping[str, object]) -> str:
+    """A link, for the middle of a sentence."""
+    return cabling(None, [link]) or 'a link with no switch'
 
 
 def listing(items: Sequence[str]) -> str:
@@ -123,7 +138,9 @@ def culprits(report: rules.Report) -> list[rules.PortReport]:
     waiting = [p for p in report.ports if p.state is rules.State.PENDING]
     if rules.decide(report.ports, expired=True) is not rules.Verdict.FAILED:
         ports = waiting + ports
-    ports.sort(key=lambda p: p.expectation.need is rules.Need.OPTIONAL)
+    ports.sort(
+        key=lambda p: (not p.stake, p.expectation.need is rules.Need.OPTIONAL)
+    )
     return ports
 
 
@@ -145,6 +162,11 @@ def advice_on(port: rules.PortReport) -> str:
     if port.expectation.kind is kinds.Kind.PORT:
         return advice(port.cause)
     return _ADVICE_FOR_OTHER_KINDS.get(port.cause, '')
+
+
+def stake(found: rules.Stake | None) -> str:
+    """Why a boot port is no spare; empty if it is one."""
+    return _STAKES[found] if found else ''
 
 
 def caveats(report: rules.Report, subject: str = 'Port') -> str:
@@ -251,7 +273,7 @@ def _sentences(
     when = f' after {elapsed:.1f} s'
     sentences = [
         f'{noun(port.expectation, subject)} {name(port.expectation)} '
-        f'{condition(port, when)}.'
+        f'{condition(port, when)}. {stake(port.stake)}'.rstrip()
         for port in ports[:_PORTS_NAMED]
     ]
     if len(ports) > _PORTS_NAMED:

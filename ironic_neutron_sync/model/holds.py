@@ -67,6 +67,8 @@ class Hold:
     delay: float = 0.0
     #: How often a port may be bound again; None leaves the ports alone.
     retries: int | None = None
+    #: A switch that fails is tried until the deadline, past those retries.
+    patient: bool = False
     #: The power action that was recorded instead of made.
     power: str | None = None
     #: The options that the boot ports were created with.
@@ -94,6 +96,7 @@ class Hold:
                 proofs.Proof.SUBPORTS: binding.subports,
                 proofs.Proof.TRUSTED_DRIVERS: binding.drivers,
                 proofs.Proof.OVN: binding.ovn,
+                proofs.Proof.LINKS: binding.stake,
             }
             found.update(proof for proof in asked if asked[proof])
         return frozenset(found)

@@ -31,6 +31,13 @@ def may_be_same(one: Link, other: Link) -> bool:
     return port(one) == port(other) and _name_in_common(one, other)
 
 
+def id_is_made_up(link: Link, others: Iterable[Link]) -> bool:
+    """Whether the others give the link's switch id to several switches."""
+    own = switch_id(link)
+    names = {_switch(o).get('name') for o in others if switch_id(o) == own}
+    return bool(own) and len(names - {None}) > 1
+
+
 def among(link: Link, others: Iterable[Link]) -> bool:
     return any(same(link, other) for other in others)
 
@@ -66,8 +73,17 @@ def port(link: Link) -> str:
     return _text(link.get('port_id'))
 
 
+def switch_id(link: Link) -> str:
+    return _switch(link).get('id', '')
+
+
+def switch_names(link: Link) -> set[str]:
+    """All that the link's switch is called, in lower case."""
+    return set(_switch(link).values())
+
+
 def _name_in_common(one: Link, other: Link) -> bool:
-    return not set(_switch(one).values()).isdisjoint(_switch(other).values())
+    return not switch_names(one).isdisjoint(switch_names(other))
 
 
 def _switch(link: Link) -> dict[str, str]:

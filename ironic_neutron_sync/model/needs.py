@@ -66,6 +66,7 @@ class Nic:
     #: For a portgroup, whether any member is.
     pxe_enabled: bool
     in_portgroup: bool
+    is_portgroup: bool = False
     smart_nic_host: str | None
     #: Each ``local_link_connection``; a portgroup has its members'.
     links: Sequence[Mapping[str, Any]] = ()
@@ -189,6 +190,8 @@ class Binding:
     drivers: frozenset[str] = frozenset()
     #: The OVN proof has to hold for it.
     ovn: bool = False
+    #: Set if its switch has to work, whatever its need.
+    stake: rules.Stake | None = None
     tries: Tries = dataclasses.field(default_factory=Tries)
 
     @classmethod

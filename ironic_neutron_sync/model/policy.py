@@ -15,10 +15,13 @@ the port, at this point. Any other is *our own*. The rules, in order:
    An owner and a network do not show that, as a tenant can choose both. Our
    own writes never take a port from another host.
 2. Whose link is it? No write changes a link that another node in use names
-   and this one does not. If both name it, one record is wrong, and only what
-   is as stock is sent. Our own writes need the link to be this node's: one of
-   its NICs names it, or the port is on its record. A MAC proves nothing. A
-   link that more than eight NICs name is a placeholder, and nobody's.
+   and this one does not. If both name it, one record is wrong. Then only what
+   is as stock is sent, and with the guard on, no create or bind, unless the
+   nodes may share. But a node keeps a link that it *holds*: one that it had
+   when its operation began. Our own writes need the link to be this node's:
+   one of its NICs names it, or the port is on its record. A MAC proves
+   nothing. A link that more than eight NICs name is a placeholder, and
+   nobody's.
 3. Does it carry a running server? While a node may have an instance, our own
    writes touch only boot ports and its VIFs. While that instance runs, they
    reset only a link on which it is known to have had nothing.
@@ -109,6 +112,8 @@ class Claim:
     node: str
     link: links.Link
     in_use: bool
+    #: The two nodes may both bind it, as a parent and its child may.
+    shares: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,7 +126,9 @@ class Late:
     until: datetime.datetime
 
     def __str__(self) -> str:
-        return f'an earlier request for {_place(self.link)} got no answer'
+        return (
+            f'an earlier request for {explain.place(self.link)} got no answer'
+        )
 
     @property
     def warning(self) -> str:
@@ -136,6 +143,10 @@ class Facts:
     claims: Sequence[Claim] = ()
     #: The claims were read just now, and of all nodes.
     claims_are_complete: bool = True
+    #: ``guard_links`` is in force.
+    guarded: bool = False
+    #: The links that the node holds.
+    held: _Links = ()
     #: The ports that are bound to a running node.
     bound: Sequence[ports.Port] = ()
     #: The plugin saw the instance deployed, so nobody wired it by hand.
@@ -232,6 +243,39 @@ def in_use(state: str, powered_off: bool) -> bool:
     return not (state in _IDLE or (powered_off and state in _IDLE_IF_OFF))
 
 
+def rivals(link: links.Link, facts: Facts) -> list[Claim]:
+    """The other nodes that name a link, unless it is a placeholder.
+
+    A driver finds a switch by its name or by its id. But many clouds give all
+    their switches one made-up id. That must not make a node's own link look
+    taken, nor every link look like a placeholder.
+    """
+    own = sum(
+        links.among(link, nic.links)
+        for nic in facts.node.nics
+        if not nic.is_portgroup
+    )
+    others = [claim.link for claim in facts.claims]
+    by_id = not (own and links.id_is_made_up(link, others))
+    for matches in [links.may_be_same, links.same] if by_id else [links.same]:
+        found = [claim for claim in facts.claims if matches(link, claim.link)]
+        if len(found) + max(own, 1) <= _MOST_NICS_ON_A_LINK:
+            return found
+    return []
+
+
+def taken_by(link: links.Link, facts: Facts) -> str | None:
+    """The node for whose sake the guard refuses to bind one of our links."""
+    users = (claim for claim in _users(link, facts) if not claim.shares)
+    return next((claim.node for claim in users), None)
+
+
+def _users(link: links.Link, facts: Facts) -> list[Claim]:
+    if links.among(link, facts.held) and links.among(link, facts.node.links):
+        return []
+    return [claim for claim in rivals(link, facts) if claim.in_use]
+
+
 def _whose_port(write: Write, facts: Facts) -> Objection | None:
     port = write.port
     if write.verb is Verb.DELETE and not _made_by_ironic(write, facts):
@@ -267,10 +311,13 @@ def _whose_link(write: Write, facts: Facts) -> Objection | None:
     node, port = facts.node, write.port
     plugged_for_it = facts.claims_are_complete and _on_record(port, node)
     for link in write.reaches:
-        ours, place = links.among(link, node.links), _place(link)
-        rival = _rival(link, ours, facts.claims)
+        ours, place = links.among(link, node.links), explain.place(link)
+        rival = next((claim.node for claim in _users(link, facts)), None)
+        if ours and write.as_stock:
+            binds = write.verb is not Verb.UPDATE and link in write.plugs
+            rival = taken_by(link, facts) if facts.guarded and binds else None
         old_link_of_ours = plugged_for_it and link not in write.to
-        if rival and not (ours and write.as_stock):
+        if rival:
             reason = f'it names {place}, which node {rival} is using'
         elif not (ours or write.as_stock or old_link_of_ours):
             reason = f"it names {place}, which is none of this node's"
@@ -280,26 +327,14 @@ def _whose_link(write: Write, facts: Facts) -> Objection | None:
     return None
 
 
-def _rival(
-    link: links.Link, ours: bool, claims: Sequence[Claim]
-) -> str | None:
-    """Another node in use that names a link.
-
-    Many clouds give all their switches one made-up id. That must not make a
-    node's own link look taken, nor every link look like a placeholder.
-    """
-    for matches in [links.same] if ours else [links.may_be_same, links.same]:
-        found = [claim for claim in claims if matches(link, claim.link)]
-        if len(found) < _MOST_NICS_ON_A_LINK:
-            return next((claim.node for claim in found if claim.in_use), None)
-    return None
-
-
 def _running_server(write: Write, facts: Facts) -> Objection | None:
     port = write.port
     if write.as_stock or facts.occupancy is Occupancy.VACANT:
         return None
     deleting = write.verb is Verb.DELETE
+    # An unbound port can give a lease only to a server that was wired by hand.
+    if facts.deployed and write.verb is Verb.UPDATE and not port.host:
+        return None
     if not (deleting or _on_record(port, facts.node)):
         return Objection(Rule.IN_USE, 'an instance may depend on it')
     if facts.occupancy is not Occupancy.RUNNING:
@@ -315,7 +350,7 @@ def _running_server(write: Write, facts: Facts) -> Objection | None:
     ]
     for link in write.resets:
         if not facts.deployed or links.among(link, used):
-            reason = f'the running server may depend on {_place(link)}'
+            reason = f'the running server may depend on {explain.place(link)}'
             return Objection(Rule.IN_USE, reason)
     return None
 
@@ -347,7 +382,3 @@ def _named(found: _Links) -> _Links:
 def _on_record(port: ports.Port, node: needs.Node) -> bool:
     recorded = (id_ for nic in node.nics for id_ in nic.vifs.values())
     return port.id in map(str.lower, recorded)
-
-
-def _place(link: links.Link) -> str:
-    return explain.cabling(None, [link]) or 'a link with no switch'

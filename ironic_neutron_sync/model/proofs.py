@@ -24,6 +24,8 @@ class Proof(enums.StrEnum):
     RESOURCE_STATUS = 'resource-status'
     #: OVN's chassis for the port has the flows that serve its boot options.
     OVN = 'ovn'
+    #: Each boot port that is no spare is ACTIVE, or no driver takes it.
+    LINKS = 'links'
 
 
 @dataclasses.dataclass(frozen=True)

@@ -39,6 +39,15 @@ class Need(enums.StrEnum):
     OPTIONAL = 'optional'
 
 
+class Stake(enums.StrEnum):
+    """Why a boot port is no spare, although another may boot the node."""
+
+    #: Its link has carried a tenant, and only this bind proves that over.
+    ISOLATION = 'isolation'
+    #: The tenant's ports will need its link, after the disk is written.
+    DEPLOY = 'deploy'
+
+
 class State(enums.StrEnum):
     """Where a port stands."""
 
@@ -186,6 +195,10 @@ class PortReport:
     observation: Observation | None
     #: What became of a refused request, or what the OVN proof has found.
     detail: str = ''
+    #: If it is set, the wait cannot pass without this port.
+    #:
+    #: :meta private:
+    stake: Stake | None = dataclasses.field(default=None, repr=False)
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -202,6 +215,8 @@ class Report:
 _UNKNOWN = frozenset(
     {Cause.NOT_YET, Cause.UNREAD, Cause.HIDDEN, Cause.SUBPORT_DOWN}
 )
+#: With these, no driver that counts has taken the port.
+DECLINED = frozenset({Cause.BINDING_FAILED, Cause.UNTRUSTED})
 #: The states in which a port holds nothing up.
 GOOD = frozenset({State.READY, State.SKIPPED})
 
@@ -221,7 +236,11 @@ def assess(
 
 def decide(ports: Sequence[PortReport], *, expired: bool) -> Verdict:
     """Judge a wait; ``expired`` says that this was its last read."""
-    required = {p.state for p in ports if p.expectation.need is Need.REQUIRED}
+    required = {
+        p.state
+        for p in ports
+        if p.expectation.need is Need.REQUIRED or p.stake
+    }
     choices = {p.state for p in ports if p.expectation.need is Need.ANY}
     if State.FAILED in required or choices == {State.FAILED}:
         return Verdict.FAILED

@@ -183,10 +183,18 @@ def enough(ports: _Ports) -> bool:
 def with_request(
     binding: needs.Binding, port: rules.PortReport
 ) -> rules.PortReport:
-    """Judge a port also by what became of the request to bind it.
+    """Judge a port also by the request to bind it, and by its stake."""
+    port = _with_refusal(binding, port)
+    settled = port.state in rules.GOOD or port.cause in rules.DECLINED
+    if settled or not binding.stake:
+        return port
+    return dataclasses.replace(port, stake=binding.stake)
 
-    A refused port can look ready: Ironic binds a VIF to the bare host early.
-    """
+
+def _with_refusal(
+    binding: needs.Binding, port: rules.PortReport
+) -> rules.PortReport:
+    """A refused port can look ready: Ironic binds a VIF to the host early."""
     done, seen = binding.tries, port.observation
     if seen is None or port.cause is rules.Cause.HIDDEN:
         return port

@@ -11,10 +11,12 @@ import contextlib
 import dataclasses
 import datetime
 import json
-from typing import Any
+from typing import Any, TypeVar
 
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import isolation
+from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import proofs
 from ironic_neutron_sync.model import rules
@@ -26,10 +28,15 @@ VERSION = 2
 DEPLOYED = 'neutron_sync_deployed'
 #: The requests that got no answer, and may yet change a link.
 LATE = 'neutron_sync_late'
+#: The links that may still be on a tenant's network; see ``isolation``.
+TENANT_LINKS = 'neutron_sync_tenant_links'
+#: The links that the node may bind during its operation, whoever names them.
+HELD_LINKS = 'neutron_sync_held_links'
 
 _WHERE = f'The wait stored in driver_internal_info/{KEY}'
 _LONGEST = 365 * 86400
 _Json = Mapping[str, Any]
+_T = TypeVar('_T')
 
 # These keys are written only if they have another value than this. All other
 # keys are required.
@@ -39,6 +46,7 @@ _OPTIONAL: _Json = {
     'left_out': [],
     'step': None,
     'moved': 0,
+    'patient': False,
 }
 _REQUIRED = {f.name for f in dataclasses.fields(holds.Hold)} - _OPTIONAL.keys()
 _OPTIONAL_IN_BINDING: _Json = {
@@ -48,6 +56,7 @@ _OPTIONAL_IN_BINDING: _Json = {
     'subports': False,
     'drivers': [],
     'ovn': False,
+    'stake': None,
 }
 
 
@@ -106,15 +115,29 @@ def load(
         ) from None
 
 
-def dump_late(requests: Iterable[policy.Late]) -> list[object]:
-    return [serializing.converter.unstructure(late) for late in requests]
+def dump_list(entries: Iterable[object]) -> list[object]:
+    return [serializing.converter.unstructure(entry) for entry in entries]
 
 
 def load_late(driver_internal_info: _Json) -> list[policy.Late]:
+    return _load_list(driver_internal_info, LATE, list[policy.Late])
+
+
+def load_tenant_links(
+    driver_internal_info: _Json,
+) -> list[isolation.TenantLink]:
+    kind = list[isolation.TenantLink]
+    return _load_list(driver_internal_info, TENANT_LINKS, kind)
+
+
+def load_held_links(driver_internal_info: _Json) -> list[links.Link]:
+    return _load_list(driver_internal_info, HELD_LINKS, list[links.Link])
+
+
+def _load_list(info: _Json, key: str, kind: type[list[_T]]) -> list[_T]:
     """A damaged list counts as empty, or it would block the node for good."""
     with contextlib.suppress(*serializing.DAMAGED):
-        entries = driver_internal_info[LATE]
-        return serializing.converter.structure(entries, list[policy.Late])
+        return serializing.converter.structure(info[key], kind)
     return []
 
 
@@ -178,6 +201,9 @@ def _from_format_2(data: _Json) -> holds.Hold:
     if hold.stage is not holds.Stage.BINDING:
         if len(ports) < len(hold.bindings):
             raise ValueError('a port has no id')
-        if all(port.need is rules.Need.OPTIONAL for port in ports):
+        if all(
+            binding.need is rules.Need.OPTIONAL and not binding.stake
+            for binding in hold.bindings
+        ):
             raise ValueError('no port is needed')
     return hold

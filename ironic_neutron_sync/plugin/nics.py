@@ -126,6 +126,7 @@ def _portgroup(task: protocols.Task, group: protocols.IronicNic) -> needs.Nic:
         vifs=needs.recorded_vifs(group.internal_info),
         pxe_enabled=any(port.pxe_enabled for port in ports),
         in_portgroup=False,
+        is_portgroup=True,
         smart_nic_host=None,
         links=_links(ports),
     )

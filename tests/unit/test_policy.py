@@ -203,7 +203,7 @@ def test_late_requests_are_stored_and_a_damaged_list_blocks_nothing():
         (LINK_2, 'tenant'),
         (LINK, None),
     ]
-    assert stored.load_late({stored.LATE: stored.dump_late(late)}) == late
+    assert stored.load_late({stored.LATE: stored.dump_list(late)}) == late
     for damaged in None, 'text', [{}], [{'link': 1}]:
         assert stored.load_late({stored.LATE: damaged}) == []
 

@@ -204,6 +204,7 @@ def _nic(nic: _Json, members: Sequence[_Json]) -> ApiNic:
         vifs={phase: vif.lower() for phase, vif in vifs.items()},
         pxe_enabled=any(port['pxe_enabled'] for port in members),
         in_portgroup=bool(nic.get('portgroup_uuid')),
+        is_portgroup='portgroup_uuid' not in nic,
         smart_nic_host=links[0].get('hostname') if smart else None,
         links=links,
         updated=_time(nic['updated_at']),

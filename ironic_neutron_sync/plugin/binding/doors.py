@@ -391,7 +391,7 @@ class Door:
             for own in drop:
                 with contextlib.suppress(ValueError):  # It has expired.
                     kept.remove(own)
-            value = stored.dump_late([*kept, *add])
+            value = stored.dump_list([*kept, *add])
             if self.task.shared or value == node.driver_internal_info.get(
                 stored.LATE, []
             ):
