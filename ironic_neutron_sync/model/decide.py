@@ -53,7 +53,8 @@ _Ports = tuple[rules.PortReport, ...]
 
 _CURABLE = (rules.Cause.REFUSED, rules.Cause.BINDING_FAILED, rules.Cause.ERROR)
 _LONGEST_REBIND_GAP = 32
-_PATIENT_GAP = 60
+#: Seconds between tries at a switch, once the retries are used up.
+PATIENT_GAP = 60
 _FIRST_NUDGE = 30
 # Gaps are stretched by up to this share, so that nodes which failed together
 # do not come back together.
@@ -206,7 +207,7 @@ def _repairs(hold: holds.Hold, ports: _Ports) -> list[Repair]:
             remedy = Remedy.REBIND
             doublings = max(0, done.count - 1) + done.lost
             gap = min(2**doublings, _LONGEST_REBIND_GAP)
-            gap = _PATIENT_GAP if used_up else gap
+            gap = PATIENT_GAP if used_up else gap
         elif port.cause is rules.Cause.NOT_YET:
             remedy, gap = (
                 Remedy.NUDGE,

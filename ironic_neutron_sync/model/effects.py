@@ -10,6 +10,7 @@ import datetime
 from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import snapshots
 from ironic_neutron_sync.model import summary
@@ -83,6 +84,14 @@ class CheckOtherPorts:
 
 
 @dataclasses.dataclass(frozen=True)
+class SettleLinks:
+    """Update the record of tenants' links by what these boot ports showed."""
+
+    active: tuple[needs.Binding, ...]
+    declined: tuple[needs.Binding, ...]
+
+
+@dataclasses.dataclass(frozen=True)
 class Park:
     """Leave the node in its waiting state, with no lock and no worker."""
 
@@ -146,6 +155,7 @@ Effect = (
     | KeepWorker
     | SendRepairs
     | CheckOtherPorts
+    | SettleLinks
     | Park
     | Unpark
     | WithholdPower

@@ -18,7 +18,8 @@ passed
 The rules:
 
 1. Only a fresh snapshot ends a wait for the ports' sake; ``decide`` judges it.
-2. Before a node goes on, its other bindings are checked.
+2. Before a node goes on, its other bindings are checked. The links of its
+   ACTIVE boot ports come off the record of those that have carried a tenant.
 3. A threshold that finds no Hold rebuilds one. Any other power-on of the
    operation waits in place.
 4. A node parks instead of waiting whenever it can, and is mended only then or
@@ -82,6 +83,8 @@ class HoldFacts:
     #: A server is running on the node.
     running: bool = False
     deploying: bool = False
+    #: Some of its links may still be on a tenant's network.
+    has_tenant_links: bool = False
     #: Stock Ironic would wait for this node's ports too.
     stock_waits: bool = False
     #: Seconds for which this wait has kept its worker.
@@ -420,11 +423,13 @@ def _follow(
             outcome = summary.Outcome.PASSED
             if lost or hold.left_out:
                 outcome = summary.Outcome.DEGRADED
-            return _end(hold, outcome, progress, facts, report=report)
+            end = _end(hold, outcome, progress, facts, report=report)
+            return _first(_settle_links(hold, progress, facts), end)
         case decide.Failed(error):
             failure = _failure_of(hold, error)
             outcome = _OUTCOMES[type(error)]
-            return _end(hold, outcome, progress, facts, failure)
+            end = _end(hold, outcome, progress, facts, failure)
+            return _first(_settle_links(hold, progress, facts), end)
         case decide.Mend(repairs) if hold.stage is PARKED or (
             not facts.can_park
         ):
@@ -432,6 +437,20 @@ def _follow(
                 return _then(hold, effects.KeepWorker())
             return _mend(hold, repairs, facts)
     return _wait(hold, progress, facts)
+
+
+def _settle_links(
+    hold: holds.Hold, progress: snapshots.Progress | None, facts: HoldFacts
+) -> list[effects.Effect]:
+    """A boot port that is ACTIVE has replaced whatever VLAN its link had."""
+    if not (progress and facts.has_tenant_links and hold.phase.is_boot):
+        return []
+    ports = list(zip(hold.bindings, progress.by_neutron, strict=True))
+    settle = effects.SettleLinks(
+        active=tuple(b for b, p in ports if p.state is rules.State.READY),
+        declined=tuple(b for b, p in ports if p.cause in rules.DECLINED),
+    )
+    return [settle]
 
 
 def _wait(
@@ -482,7 +501,14 @@ def _needs_place(
 def _mend(
     hold: holds.Hold, repairs: tuple[decide.Repair, ...], facts: HoldFacts
 ) -> Step:
-    notes = [effects.Note(_announcement(hold, each)) for each in repairs]
+    # A long wait for a switch would push all else out of the node's history.
+    notes = [
+        effects.Note(
+            _announcement(hold, each),
+            routine=each.binding.tries.count > (hold.retries or 0) + 1,
+        )
+        for each in repairs
+    ]
     send = effects.SendRepairs(repairs)
     # A port that a crash leaves unbound must not pass for somebody's doing.
     interrupted = {
@@ -524,7 +550,8 @@ def _announcement(hold: holds.Hold, repair: decide.Repair) -> str:
     if repair.remedy is decide.Remedy.NUDGE:
         return f'{seen} Sending an empty update, in case Neutron lost track.'
     done, allowed = repair.binding.tries.count, (hold.retries or 0) + 1
-    counted = f' That was try {done} of {allowed}.' if done else ''
+    limit = '' if hold.patient else f' of {allowed}'
+    counted = f' That was try {done}{limit}.' if done else ''
     return f'{seen}{counted} Binding it again.'
 
 

@@ -30,6 +30,11 @@ class Phase(enums.StrEnum):
     REQUESTED = 'requested'
 
     @property
+    def is_boot(self) -> bool:
+        """Whether it is one of the networks that Ironic boots ramdisks on."""
+        return self not in (Phase.TENANT, Phase.REQUESTED)
+
+    @property
     def vif_key(self) -> str:
         """Where Ironic keeps the Neutron port's id in ``internal_info``."""
         return f'{self}_vif_port_id'

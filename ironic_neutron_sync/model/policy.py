@@ -266,14 +266,20 @@ def rivals(link: links.Link, facts: Facts) -> list[Claim]:
 
 def taken_by(link: links.Link, facts: Facts) -> str | None:
     """The node for whose sake the guard refuses to bind one of our links."""
-    users = (claim for claim in _users(link, facts) if not claim.shares)
-    return next((claim.node for claim in users), None)
+    found = (claim for claim in users(link, facts) if not claim.shares)
+    return next((claim.node for claim in found), None)
 
 
-def _users(link: links.Link, facts: Facts) -> list[Claim]:
-    if links.among(link, facts.held) and links.among(link, facts.node.links):
-        return []
-    return [claim for claim in rivals(link, facts) if claim.in_use]
+def users(link: links.Link, facts: Facts) -> list[Claim]:
+    """The other nodes that may depend on a link, and have a right to it."""
+    held = links.among(link, facts.held) and links.among(
+        link, facts.node.links
+    )
+    return [
+        claim
+        for claim in rivals(link, facts)
+        if claim.in_use and (claim.shares or not held)
+    ]
 
 
 def _whose_port(write: Write, facts: Facts) -> Objection | None:
@@ -294,9 +300,7 @@ def _made_by_ironic(write: Write, facts: Facts) -> bool:
         or port.subports is not None
     ):
         return False
-    if _on_record(port, node) or port.description == ports.signature(
-        node.uuid
-    ):
+    if on_record(port, node) or port.description == ports.signature(node.uuid):
         return True
     # Ironic always names a device: the instance, or else the node. An earlier
     # one's id is not known any more, so then go by the MAC where stock does.
@@ -309,10 +313,10 @@ def _made_by_ironic(write: Write, facts: Facts) -> bool:
 
 def _whose_link(write: Write, facts: Facts) -> Objection | None:
     node, port = facts.node, write.port
-    plugged_for_it = facts.claims_are_complete and _on_record(port, node)
+    plugged_for_it = facts.claims_are_complete and on_record(port, node)
     for link in write.reaches:
         ours, place = links.among(link, node.links), explain.place(link)
-        rival = next((claim.node for claim in _users(link, facts)), None)
+        rival = next((claim.node for claim in users(link, facts)), None)
         if ours and write.as_stock:
             binds = write.verb is not Verb.UPDATE and link in write.plugs
             rival = taken_by(link, facts) if facts.guarded and binds else None
@@ -335,7 +339,7 @@ def _running_server(write: Write, facts: Facts) -> Objection | None:
     # An unbound port can give a lease only to a server that was wired by hand.
     if facts.deployed and write.verb is Verb.UPDATE and not port.host:
         return None
-    if not (deleting or _on_record(port, facts.node)):
+    if not (deleting or on_record(port, facts.node)):
         return Objection(Rule.IN_USE, 'an instance may depend on it')
     if facts.occupancy is not Occupancy.RUNNING:
         return None
@@ -379,6 +383,6 @@ def _named(found: _Links) -> _Links:
     return [link for link in found if any(link.values())]
 
 
-def _on_record(port: ports.Port, node: needs.Node) -> bool:
+def on_record(port: ports.Port, node: needs.Node) -> bool:
     recorded = (id_ for nic in node.nics for id_ in nic.vifs.values())
     return port.id in map(str.lower, recorded)

@@ -25,6 +25,7 @@ from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import tenant_view
 from ironic_neutron_sync.plugin.binding import clearing
 from ironic_neutron_sync.plugin.binding import doors
+from ironic_neutron_sync.plugin.binding import guard
 from ironic_neutron_sync.plugin.binding import removal
 from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.binding import vifs
@@ -88,6 +89,7 @@ def _attach(
         node.provision_state != states.ACTIVE
         or conductor.settings_for(node).mode is holds.Mode.OFF
     ):
+        clearing.free_macs(door, vif)
         door.stock(lambda: stock.attach(task, vif_info))
         return
     allowed = min(conductor.settings_for(node).timeout, _time_to_answer())
@@ -95,8 +97,12 @@ def _attach(
         clearing.clear(door)
     except exception.NetworkError as exc:
         raise _refusal(node, str(exc)) from None
+    clearing.free_macs(door, vif)
     began = conductor.clock.now()
     tried = _bind(door, vif_info, stock)
+    # Ironic picks the NIC as it binds, so only the door can refuse in time.
+    if not (door.facts.guarded or door.facts.node.flat):
+        guard.check(door, nics.describe(task).links_of(vif))
     timeout = max(0, allowed - door.retrier.spent)
     if failure := _wait(conductor, task, vif, tried, began, timeout):
         raise _undo(conductor, task, vif, stock, failure)

@@ -5,11 +5,13 @@ from typing import Any, ClassVar, TypeVar
 
 from futurist import periodics
 from ironic.common import exception
+from ironic.common import states
 from ironic.drivers import base
 from oslo_config import cfg
 
 from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import isolation
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.plugin import attach
@@ -21,7 +23,9 @@ from ironic_neutron_sync.plugin.binding import boot_ports
 from ironic_neutron_sync.plugin.binding import clearing
 from ironic_neutron_sync.plugin.binding import dhcp
 from ironic_neutron_sync.plugin.binding import doors
+from ironic_neutron_sync.plugin.binding import guard
 from ironic_neutron_sync.plugin.binding import leftovers
+from ironic_neutron_sync.plugin.binding import link_records
 from ironic_neutron_sync.plugin.binding import occupancy
 from ironic_neutron_sync.plugin.binding import removal
 from ironic_neutron_sync.plugin.binding import retries
@@ -115,7 +119,12 @@ class SyncNetwork(base.NetworkInterface):
     @tenant_view.guarded
     def wait_for_provisioning_ports(self, task: _Task) -> str | None:
         """Hold the deploy until the provisioning ports are ACTIVE."""
-        return triggers.gate(process.current(), task, needs.Phase.PROVISIONING)
+        conductor = process.current()
+        if conditions.has_no_boot_phase(task) and triggers.prove_links(
+            conductor, task, at_gate=True
+        ):
+            return str(states.DEPLOYWAIT)
+        return triggers.gate(conductor, task, needs.Phase.PROVISIONING)
 
     @base.deploy_step(priority=_AFTER_SWITCH)  # type: ignore[untyped-decorator]
     @tenant_view.guarded
@@ -151,6 +160,7 @@ class SyncNetwork(base.NetworkInterface):
     @tenant_view.guarded
     def vif_detach(self, task: _Task, vif_id: str) -> None:
         attach.refuse_while_parked(task)
+        _record_wired_links(task, [vif_id])
         door, stock = _door(task, needs.Phase.TENANT), super().vif_detach
         door.stock(lambda: stock(task, vif_id), tear_down=True)
         leftovers.check(door.conductor, task, [vif_id])
@@ -176,6 +186,11 @@ class SyncNetwork(base.NetworkInterface):
         super().configure_tenant_networks(view)
 
     @tenant_view.guarded
+    def remove_borrowed_ports(self, task: _Task) -> None:
+        """Delete the ports that only proved a link."""
+        removal.remove(_door(task, needs.Phase.PROVISIONING), [])
+
+    @tenant_view.guarded
     def _bind_vifs(
         self,
         task: _Task,
@@ -196,6 +211,10 @@ class SyncNetwork(base.NetworkInterface):
             return
         running = door.facts.occupancy is policy.Occupancy.RUNNING
         vifs.check_none_is_skipped(door)
+        if not node.flat:
+            guard.check(door, isolation.tenant_links(node))
+        # For a deploy whose first gate was left out, or could not tell.
+        triggers.prove_links(conductor, task, at_gate=False)
         with triggers.binding(door, needs.needs(node, phase)) as hold:
             clearing.clear(door, must_bind=running)
             # Do not unbind in a clean-up, which only has to bring the server
@@ -208,6 +227,7 @@ class SyncNetwork(base.NetworkInterface):
     @tenant_view.guarded
     def _unbind_vifs(self, task: _Task, stock: _Stock) -> None:
         triggers.drop(process.current(), task)
+        _record_wired_links(task, vifs.attached(task))
         door = _door(task, needs.Phase.TENANT)
         vifs.unbind(door, stock)
         leftovers.check(door.conductor, task, vifs.attached(task))
@@ -220,13 +240,18 @@ class SyncNetwork(base.NetworkInterface):
         security_groups: Sequence[str] = (),
     ) -> dict[str, str]:
         door = _door(task, phase)
+        # Find out now what would stop a deploy after its disk is written.
+        later = []
         if phase is needs.Phase.PROVISIONING:
-            vifs.check_none_is_skipped(door)  # Before the disk is written.
-        network = self._network(door)
+            vifs.check_none_is_skipped(door)
+            later = isolation.tenant_links(door.facts.node)
+        network = door.network(phase)
         plan = boot_ports.plan(task, phase, network, list(security_groups))
-        wanted = needs.planned(nics.describe(task, plan.usable), phase)
+        usable = nics.describe(task, plan.usable)
+        guard.check(door, [*usable.links, *later])
+        wanted = needs.planned(usable, phase)
         with triggers.binding(door, wanted) as hold:
-            created = boot_ports.create(door, plan)
+            created = boot_ports.create(door, plan, hold.patient)
         triggers.bound(door, hold, created.tried, created)
         return created.vifs
 
@@ -234,12 +259,20 @@ class SyncNetwork(base.NetworkInterface):
     def _remove_ports(self, task: _Task, phase: needs.Phase) -> None:
         triggers.drop(process.current(), task)
         door = _door(task, phase)
-        removal.remove(door, self._network(door))
+        removal.remove(door, [door.network(phase)])
 
-    def _network(self, door: doors.Door) -> str:
-        lookup = getattr(self, f'get_{door.phase}_network_uuid')
-        what = f'Looking the {door.phase} network up'
-        return str(door.retrier.call(what, lambda: lookup(door.task)))
+
+def _record_wired_links(task: _Task, leaving: Sequence[str]) -> None:
+    """The door records a link too, but only if Neutron's port still names it.
+
+    The port may be gone, or the server was wired before it was adopted.
+    """
+    node, described = task.node, nics.describe(task)
+    used = [link for vif in leaving for link in described.links_of(vif)]
+    if occupancy.had_instance(node) and link_records.add_tenant_links(
+        process.current(), node, described, used
+    ):
+        node.save()
 
 
 def _door(task: _Task, phase: needs.Phase) -> doors.Door:

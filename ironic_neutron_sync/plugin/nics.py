@@ -7,6 +7,7 @@ from ironic.common import states
 from ironic.drivers.modules.network import flat
 from oslo_config import cfg
 
+from ironic_neutron_sync import conf
 from ironic_neutron_sync import releases
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import links
@@ -14,6 +15,9 @@ from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
+
+# Any more on one link, or one switch, would change no verdict.
+_ENOUGH_NICS = 100
 
 
 def describe(
@@ -42,19 +46,49 @@ def is_flat(task: protocols.Task) -> bool:
     return isinstance(task.driver.network, flat.FlatNetwork)
 
 
-def claims(node_uuid: str, wanted: Sequence[links.Link]) -> list[policy.Claim]:
-    """The NICs of other nodes that may name one of these links."""
-    names = set(filter(None, map(links.port, wanted)))
+def claims(
+    task: protocols.Task, wanted: Sequence[links.Link]
+) -> list[policy.Claim]:
+    """The NICs of other nodes that ``policy.rivals`` needs for these links."""
+    node = task.node
+    claimed: dict[int, policy.Claim] = {}
+
+    def look(link: links.Link, *values: str) -> list[policy.Claim]:
+        found = {
+            row.id: _claim(task, link, row)
+            for row in seams.nics_naming(values, _ENOUGH_NICS)
+            if row.node != node.uuid
+        }
+        claimed.update({**found, **claimed})
+        return list(found.values())
+
+    for link in filter(links.port, wanted):
+        for switch in links.switch_names(link):
+            found = look(link, links.port(link), switch)
+            # Another name for the same id: see if the id is made up.
+            if any(not links.same(link, claim.link) for claim in found):
+                look(link, switch)
+    return list(claimed.values())
+
+
+def _claim(
+    task: protocols.Task, link: links.Link, row: seams.NicRow
+) -> policy.Claim:
+    node = task.node
     # Ironic does not keep the power state up to date in maintenance.
-    return [
-        policy.Claim(
-            uuid,
-            link,
-            policy.in_use(state, power == states.POWER_OFF and not paused),
-        )
-        for link, uuid, state, power, paused in seams.nics_naming(names)
-        if uuid != node_uuid
-    ]
+    off = row.power_state == states.POWER_OFF and not row.maintenance
+    related = (node.parent_node or node.uuid) == (row.parent_node or row.node)
+    smart = row.is_smartnic or any(
+        smart_nic_host(port) and links.same(link, port.local_link_connection)
+        for port in task.ports
+    )
+    family = conf.INTERFACES.get(row.network_interface, row.network_interface)
+    return policy.Claim(
+        row.node,
+        row.link,
+        in_use=policy.in_use(row.provision_state, off),
+        shares=related or smart or (is_flat(task) and family != 'neutron'),
+    )
 
 
 def vif_of(nic: protocols.IronicNic) -> str | None:

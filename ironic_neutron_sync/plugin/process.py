@@ -74,6 +74,8 @@ class Conductor:
         self.epochs = weakref.WeakKeyDictionary[
             protocols.Task, datetime.datetime
         ]()
+        #: Whether each task's node was in use before the task began.
+        self.was_in_use = weakref.WeakKeyDictionary[protocols.Task, bool]()
         self._provers: dict[conf.Ovn, feeds.ProofSource] = {}
         self._prover()  # A missing extra stops the start-up.
 

@@ -1,7 +1,7 @@
 """Create the ports that put a node on a boot network."""
 
-from collections.abc import Iterable
-from concurrent import futures
+from collections.abc import Collection, Iterable, Iterator, Mapping
+import contextlib
 import dataclasses
 import threading
 
@@ -10,7 +10,9 @@ from ironic.common import neutron
 
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import isolation
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import redaction
@@ -23,6 +25,7 @@ from ironic_neutron_sync.plugin.binding import clearing
 from ironic_neutron_sync.plugin.binding import creation
 from ironic_neutron_sync.plugin.binding import dhcp
 from ironic_neutron_sync.plugin.binding import doors
+from ironic_neutron_sync.plugin.binding import handover
 from ironic_neutron_sync.plugin.binding import removal
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
@@ -55,11 +58,13 @@ class Created:
     vifs: dict[str, str]
     #: By Neutron's port.
     tried: dict[str, needs.Tries]
-    options: frozenset[holds.DhcpOption]
+    options: frozenset[holds.DhcpOption] = frozenset()
     #: The PXE ports that will get no lease, each with the reason.
-    unserved: dict[str, str]
+    unserved: dict[str, str] = dataclasses.field(default_factory=dict)
     #: The NICs whose ports Neutron did not create.
-    left_out: tuple[str, ...]
+    left_out: tuple[str, ...] = ()
+    #: The NICs whose ports have no address, and only prove their links.
+    proof_only: frozenset[str] = frozenset()
 
 
 def plan(
@@ -81,61 +86,67 @@ def plan(
     return Plan(phase, network, security_groups, wanted, usable)
 
 
-def create(door: doors.Door, plan: Plan) -> Created:
+def create(door: doors.Door, plan: Plan, patient: bool) -> Created:
     """Create the ports, and put them on the NICs' records.
 
-    As in stock Ironic, a NIC that gets no port is left out. If that leaves
-    none to boot from, no port remains and NetworkError is raised.
+    As in stock Ironic, a spare NIC that gets no port is left out. Otherwise,
+    or if none is left to boot from, no port remains and NetworkError is
+    raised.
     """
     task = door.task
     _make_way(door, plan)
     clearing.clear(door)
     subnets = _subnets(door, plan)
     options = dhcp.boot_options(task, subnets)
+    batch = _PortBatch(door, plan.security_groups, patient)
     # Create the PXE NICs' ports first, as only they get an address.
     order = sorted(plan.usable, key=lambda nic: not nic.pxe_enabled)
-    can_boot = threading.Event()
-    creations = [
-        creation.Creation(
-            door,
-            boot_request.body(
-                task, nic, plan.network, plan.security_groups, options
-            ),
-            can_boot,
-        )
-        for nic in order
-    ]
-    reasons = {n.uuid: 'no valid local_link_connection' for n in plan.wanted}
-    vifs, tried = {}, {}
-    outcomes = _run(door, plan, creations)
-    for nic, outcome in zip(order, outcomes, strict=True):
-        if error := outcome.exception():
-            failure = failures.classify(error)
-            is_bug = failure.kind is failures.FailureKind.BUG
-            text = failure.text if is_bug else redaction.redact(str(error))
-            reasons[nic.uuid] = explain.plain(text, 400)
-        else:
-            port_id, tried[port_id] = outcome.result()
-            vifs[nic.uuid] = port_id
-    refused = [
-        nic.uuid
-        for nic, outcome in zip(order, outcomes, strict=True)
-        if outcome.exception() and not _met_an_outage(outcome)
-    ]
-    _account(door, plan, vifs, reasons, refused)
-    _record(task, plan.phase, vifs)
+    batch.run(
+        {nic.uuid: batch.prepare(nic, plan.network, options) for nic in order},
+        addressed=sum(nic.pxe_enabled for nic in order),
+        network=plan.network,
+    )
+    proof_only = {}
+    served = nics.describe(task, [n for n in order if n.uuid in batch.vifs])
+    can_boot = any(
+        binding.need is not rules.Need.OPTIONAL
+        for binding in needs.planned(served, plan.phase)
+    )
+    if can_boot:
+        # A port with no address may be had where one with an address is not.
+        tried = [n for n in order if not batch.was_refused(n.uuid)]
+        covered = [nic.local_link_connection for nic in tried]
+        left = isolation.cross_off(handover.owed(door), covered)
+        with batch.undone_on_error([plan.network]):
+            proof_only = handover.extra_binds(
+                door, left, lambda: [plan.network]
+            )
+        batch.prove(proof_only)
+    batch.finish(plan.wanted, can_boot, [plan.network])
     by_dhcp = [
-        made.port
-        for nic, made in zip(order, creations, strict=True)
-        if subnets and nic.pxe_enabled and made.port
+        batch.ports[nic.uuid]
+        for nic in order
+        if subnets and nic.pxe_enabled and nic.uuid in batch.vifs
+        if nic.uuid not in proof_only
     ]
     return Created(
-        vifs,
-        tried,
+        batch.vifs,
+        batch.tried,
         dhcp.comparable(options),
         dhcp.unserved(by_dhcp, subnets),
-        tuple(nic.uuid for nic in order if nic.uuid not in vifs),
+        tuple(nic.uuid for nic in order if nic.uuid not in batch.vifs),
+        frozenset(proof_only),
     )
+
+
+def borrow(door: doors.Door, networks: Mapping[str, str]) -> Created:
+    """Create only ports that prove a link, on each NIC's chosen network."""
+    removal.remove(door, set(networks.values()))
+    clearing.clear(door)
+    batch = _PortBatch(door, [], patient=False)
+    batch.prove(networks)
+    batch.finish([], True, networks.values())
+    return Created(batch.vifs, batch.tried, proof_only=frozenset(networks))
 
 
 def _make_way(door: doors.Door, plan: Plan) -> None:
@@ -146,7 +157,7 @@ def _make_way(door: doors.Door, plan: Plan) -> None:
             seams.verify_security_groups(plan.security_groups, stock)
 
     try:
-        removal.remove(door, plan.network, make_way=True)
+        removal.remove(door, [plan.network], make_way=True)
     except exception.NetworkError as exc:
         text = f'Earlier {plan.phase} ports may be left: {exc}'
         text = redaction.redact(text)
@@ -171,66 +182,160 @@ def _subnets(door: doors.Door, plan: Plan) -> list[dhcp.Subnet]:
         ) from None
 
 
-def _run(
-    door: doors.Door, plan: Plan, creations: list[creation.Creation]
-) -> list[futures.Future[tuple[str, needs.Tries]]]:
-    """Try every NIC once, then wait out an outage for those that met one.
+class _PortBatch:
+    """The creations of one hook, and what became of each, by NIC."""
 
-    Otherwise a NIC whose requests go unanswered would hold up those behind it,
-    from which stock Ironic would boot.
-    """
+    def __init__(
+        self, door: doors.Door, security_groups: list[str], patient: bool
+    ) -> None:
+        self.vifs: dict[str, str] = {}
+        self.ports: dict[str, Mapping[str, object]] = {}
+        #: By Neutron's port.
+        self.tried: dict[str, needs.Tries] = {}
+        self._errors: dict[str, BaseException] = {}
+        self._door, self._groups, self._patient = (
+            door,
+            security_groups,
+            patient,
+        )
+        self._stakes = handover.stakes(door)
+        self._can_boot = threading.Event()
 
-    def each(
-        some: list[creation.Creation], hurried: bool
-    ) -> list[futures.Future[tuple[str, needs.Tries]]]:
-        return door.each(lambda c: c.run(hurried), some, lambda c: c.links)
+    def prepare(
+        self,
+        nic: protocols.IronicPort,
+        network: str,
+        options: dhcp.Options | None,
+    ) -> creation.Creation:
+        """:param options: None for a port that only proves its link."""
+        body = boot_request.body(
+            self._door.task,
+            nic,
+            network,
+            self._groups,
+            options or [],
+            addressed=nic.pxe_enabled and options is not None,
+        )
+        spare = nic.uuid not in self._stakes
+        return creation.Creation(self._door, body, self._can_boot, spare)
 
-    if len(creations) <= 1:
-        return each(creations, False)
-    conductor = door.conductor
-    wanted = sum(nic.pxe_enabled for nic in plan.usable)
-    scarce = wanted > 1 and addresses.scarce(conductor, plan.network, wanted)
-    # If addresses are short, create one port, and then let other nodes in.
-    outcomes = each(creations[:1], True) if scarce else []
-    if outcomes and not outcomes[0].exception():
-        first_port = outcomes[0].result()[0]
-        addresses.let_others_in(conductor, door.task.node, first_port)
-    outcomes += each(creations[len(outcomes) :], True)
-    found = dict(zip(creations, outcomes, strict=True))
-    again = [c for c in creations if _met_an_outage(found[c])]
-    found.update(zip(again, each(again, False), strict=True))
-    return list(found.values())
+    def prove(self, networks: Mapping[str, str]) -> None:
+        self.run(
+            {
+                nic.uuid: self.prepare(nic, networks[nic.uuid], None)
+                for nic in self._door.task.ports
+                if nic.uuid in networks
+            }
+        )
+
+    def run(
+        self,
+        creations: Mapping[str, creation.Creation],
+        addressed: int = 0,
+        network: str = '',
+    ) -> None:
+        """Try every NIC briefly, then wait for those that waiting may help.
+
+        Otherwise a NIC whose requests go unanswered would hold up those behind
+        it, from which stock Ironic would boot.
+
+        :param addressed: how many of the ports take an address of ``network``.
+        """
+        conductor, todo = self._door.conductor, dict(creations)
+        if len(todo) <= 1:
+            return self._each(todo, hurried=False)
+        # If addresses are short, create one port, and then let other nodes in.
+        if addressed > 1 and addresses.scarce(conductor, network, addressed):
+            first = next(iter(todo))
+            self._each({first: todo.pop(first)}, hurried=True)
+            if port_id := self.vifs.get(first):
+                addresses.let_others_in(
+                    conductor, self._door.task.node, port_id
+                )
+        self._each(todo, hurried=True)
+        again = {n: c for n, c in creations.items() if self._may_pass(n, c)}
+        self._each(again, hurried=False)
+
+    def was_refused(self, nic: str) -> bool:
+        return self._kind(nic) is failures.FailureKind.REFUSED
+
+    @contextlib.contextmanager
+    def undone_on_error(self, networks: Collection[str]) -> Iterator[None]:
+        try:
+            yield
+        except Exception:
+            removal.discard(self._door, list(self.vifs.values()), networks)
+            raise
+
+    def finish(
+        self,
+        wanted: Iterable[protocols.IronicPort],
+        can_boot: bool,
+        networks: Collection[str],
+    ) -> None:
+        """Record the ports, or raise if the node lacks one that it needs."""
+        task, phase = self._door.task, self._door.phase
+        asked = {*(nic.uuid for nic in wanted), *self._errors}
+        missing = [n for n in task.ports if n.uuid in asked - self.vifs.keys()]
+        which = explain.listing(
+            [f'{nics.label(n, [n])} ({self._why(n.uuid)})' for n in missing]
+        )
+        text = f'No {phase} port could be created for {which}.'
+        stake = next(filter(None, map(self._lost_stake, self._errors)), None)
+        if stake or not can_boot:
+            removal.discard(self._door, list(self.vifs.values()), networks)
+            raise NoBootPort(
+                f'{text} {explain.stake(stake if can_boot else None)}'.strip(),
+                (n for n, e in self._errors.items() if not _passes(e)),
+            )
+        if missing:
+            telemetry.note(task.node, f'{text} Going on with the others.')
+        _record(task, phase, self.vifs)
+
+    def _each(
+        self, creations: Mapping[str, creation.Creation], hurried: bool
+    ) -> None:
+        outcomes = self._door.each(
+            lambda each: each.run(hurried, self._patient),
+            list(creations.values()),
+            lambda each: each.links,
+        )
+        for nic, outcome in zip(creations, outcomes, strict=True):
+            if error := outcome.exception():
+                self._errors[nic] = error
+            else:
+                self._errors.pop(nic, None)
+                port_id, self.tried[port_id] = outcome.result()
+                self.vifs[nic] = port_id
+                self.ports[nic] = creations[nic].port or {}
+
+    def _kind(self, nic: str) -> failures.FailureKind | None:
+        error = self._errors.get(nic)
+        return failures.classify(error).kind if error else None
+
+    def _may_pass(self, nic: str, failed: creation.Creation) -> bool:
+        if self._kind(nic) is failures.FailureKind.SWITCH_FAILED:
+            return self._patient and not failed.needless.is_set()
+        return nic in self._errors and _passes(self._errors[nic])
+
+    def _lost_stake(self, nic: str) -> rules.Stake | None:
+        # A refusal says nothing of the switch that the tenant will need.
+        stake = self._stakes.get(nic)
+        vacant = self._door.facts.occupancy is policy.Occupancy.VACANT
+        owed = vacant and stake is rules.Stake.ISOLATION
+        return stake if owed or not self.was_refused(nic) else None
+
+    def _why(self, nic: str) -> str:
+        if (error := self._errors.get(nic)) is None:
+            return 'no valid local_link_connection'
+        failure = failures.classify(error)
+        is_bug = failure.kind is failures.FailureKind.BUG
+        text = failure.text if is_bug else redaction.redact(str(error))
+        return explain.plain(text, 400)
 
 
-def _met_an_outage(outcome: futures.Future[tuple[str, needs.Tries]]) -> bool:
-    error = outcome.exception()
-    return error is not None and failures.classify(error).passes
-
-
-def _account(
-    door: doors.Door,
-    plan: Plan,
-    vifs: dict[str, str],
-    reasons: dict[str, str],
-    refused: list[str],
-) -> None:
-    task = door.task
-    missing = [
-        f'{nics.label(nic, [nic])} ({reasons[nic.uuid]})'
-        for nic in plan.wanted
-        if nic.uuid not in vifs
-    ]
-    which = explain.listing(missing)
-    text = f'No {plan.phase} port could be created for {which}.'
-    served = nics.describe(task, [n for n in plan.usable if n.uuid in vifs])
-    if all(
-        b.need is rules.Need.OPTIONAL
-        for b in needs.planned(served, plan.phase)
-    ):
-        removal.discard(door, list(vifs.values()), [plan.network])
-        raise NoBootPort(text, refused)
-    if missing:
-        telemetry.note(task.node, f'{text} Going on with the others.')
+def _passes(error: BaseException) -> bool:
+    return failures.classify(error).passes
 
 
 def _record(

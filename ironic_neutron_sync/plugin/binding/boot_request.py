@@ -18,6 +18,7 @@ def body(
     network: str,
     security_groups: list[str],
     boot_options: dhcp.Options,
+    addressed: bool,
 ) -> dict[str, Any]:
     """The port that stock Ironic ends up with after its three requests."""
     port: dict[str, Any] = {
@@ -32,9 +33,9 @@ def body(
     }
     if security_groups:
         port['security_groups'] = security_groups
-    if not nic.pxe_enabled:
+    if not addressed:
         port['fixed_ips'] = []
-    options = list(boot_options) if nic.pxe_enabled else []
+    options = list(boot_options) if addressed else []
     if client_id := nic.extra.get('client-id'):
         options.append(
             {'opt_name': pxe_utils.DHCP_CLIENT_ID, 'opt_value': client_id}

@@ -9,6 +9,8 @@ import contextlib
 import functools
 
 from ironic.common import exception
+from oslo_log import log
+from oslo_utils import uuidutils
 
 from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import errors
@@ -26,7 +28,9 @@ from ironic_neutron_sync.plugin.binding import doors
 from ironic_neutron_sync.plugin.binding import removal
 from ironic_neutron_sync.plugin.compat import protocols
 
-_BOOT_PHASES = [p for p in needs.STATES if p is not needs.Phase.TENANT]
+LOG = log.getLogger(__name__)
+
+_BOOT_PHASES = [phase for phase in needs.Phase if phase.is_boot]
 _LOOKING = 'Listing the ports that are bound to the node'
 
 
@@ -70,6 +74,43 @@ def clear_again(
     return policy.in_doubt(door.late(), door.facts.node.links, found.networks)
 
 
+def free_macs(door: doors.Door, vif: str) -> None:
+    """Take the node's MACs from the stale ports on a new VIF's network.
+
+    Neutron would refuse the VIF the NIC's MAC. If this fails, that error
+    follows, as in stock Ironic.
+    """
+    settings, node = (
+        door.conductor.settings_for(door.task.node),
+        door.facts.node,
+    )
+    if not (_clears(settings) and uuidutils.is_uuid_like(vif)):
+        return
+    try:
+        with _named(_LOOKING):
+            found = door.find({'mac_address': node.macs})
+            others = [
+                p for p in found if p.id not in (*node.vifs, vif.lower())
+            ]
+            new = door.find({'id': vif.lower()}) if others else []
+            for port in others:
+                write = policy.removal(port, door.facts, [])
+                if not port.host and write.verb is policy.Verb.UNBIND:
+                    write = policy.Write(policy.Verb.UPDATE, port)
+                in_the_way = port.network in (each.network for each in new)
+                if in_the_way and not door.refusal(write):
+                    _remove(door, write, lambda _, work: work())
+    except exception.NetworkError as exc:
+        LOG.warning('Node %s: %s', node.uuid, redaction.redact(str(exc)))
+
+
+def _clears(settings: conf.Settings) -> bool:
+    return (
+        settings.mode is holds.Mode.ENFORCE
+        and settings.stale_bindings is conf.StaleBindings.CLEAR
+    )
+
+
 def _looks(settings: conf.Settings) -> bool:
     ignore = settings.stale_bindings is conf.StaleBindings.IGNORE
     return not (ignore or settings.mode is holds.Mode.OFF)
@@ -94,12 +135,7 @@ def _clear(
             f'Port {port.label} is bound to the node too. It is left alone, '
             f'as {reason}.',
         )
-    if (
-        found.writes
-        and not found.overwriting
-        and settings.mode is holds.Mode.ENFORCE
-        and settings.stale_bindings is conf.StaleBindings.CLEAR
-    ):
+    if found.writes and not found.overwriting and _clears(settings):
         for write in found.writes:
             _remove(door, write, call)
         look()

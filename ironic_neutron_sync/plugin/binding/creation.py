@@ -37,7 +37,11 @@ class Creation:
     """
 
     def __init__(
-        self, door: doors.Door, body: _Port, can_boot: threading.Event
+        self,
+        door: doors.Door,
+        body: _Port,
+        can_boot: threading.Event,
+        spare: bool,
     ) -> None:
         self._door = door
         self._conductor, self._task = door.conductor, door.task
@@ -46,6 +50,8 @@ class Creation:
         self.links = ports.links_in(body['binding:profile'])
         #: Shared by a node's creations; set once it has a port to boot from.
         self._can_boot = can_boot
+        #: Set once the node can do without this port.
+        self.needless = can_boot if spare else threading.Event()
         self._may_exist = self._may_come_late = False
         self._failed_at = 0.0
         #: How many of the requests were given up.
@@ -57,8 +63,8 @@ class Creation:
         #: As Neutron has created it.
         self.port: _Port | None = None
 
-    def run(self, hurried: bool = False) -> tuple[str, needs.Tries]:
-        """If ``hurried``, leave an outage to a second run."""
+    def run(self, hurried: bool, patient: bool) -> tuple[str, needs.Tries]:
+        """If ``hurried``, leave an outage or a long wait to a second run."""
         body = self._body
         if body['binding:vnic_type'] == neutron.VNIC_SMARTNIC:
             with seams.stock_client(self._task.context) as stock:
@@ -66,14 +72,15 @@ class Creation:
         what = f'Creating a port for MAC {body["mac_address"]}'
         try:
             # A port that the node can do without is not worth two timeouts.
-            if self._timeout and self._can_boot.is_set():
+            if self._timeout and self.needless.is_set():
                 raise self._timeout
             port = self._retrier.call(
                 what,
                 self._try,
                 at_least=retries.stock_tries(),
-                needless=self._can_boot,
+                needless=self.needless,
                 hurried=hurried,
+                patient=patient and not hurried,
             )
             self._may_exist = True
             self._retrier.call(what, lambda: self._add_ipv6_addresses(port))
@@ -174,7 +181,7 @@ class Creation:
         conductor, clock = self._conductor, self._conductor.clock
         # Wait for a late port only if no boot follows, whose end would delete
         # it.
-        late = self._may_come_late and not self._can_boot.is_set()
+        late = self._may_come_late and not self.needless.is_set()
         give_up = self._failed_at + _STRAY_WINDOW
 
         def deleted() -> bool:

@@ -18,6 +18,7 @@ import urllib.parse
 from ironic.common import exception
 from oslo_config import cfg
 
+from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
@@ -30,6 +31,7 @@ from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import fanout
+from ironic_neutron_sync.plugin.binding import link_records
 from ironic_neutron_sync.plugin.binding import occupancy
 from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import patches
@@ -82,14 +84,17 @@ class Door:
         self.retrier = retries.Retrier(conductor, task)
         self._read_timeout = read_timeout
         occupancy.mark(task)
+        self._was_in_use = link_records.begin(conductor, task)
         self.facts = policy.Facts(
             node=nics.describe(task),
             instance=task.node.instance_uuid,
             occupancy=occupancy.of(task, phase),
             deployed=stored.DEPLOYED in task.node.driver_internal_info,
             attaching=attaching,
+            guarded=conductor.settings.guard_links
+            and conductor.mode_for(task.node) is holds.Mode.ENFORCE,
         )
-        #: Guards ``_busy``, and the node's record of late requests.
+        #: Guards ``_busy``, and what is written to the node's record.
         self._changed = threading.Condition()
         self._busy: list[links.Link] = []
 
@@ -99,6 +104,12 @@ class Door:
             'ports', {**query, 'fields': ports.FIELDS}
         )
         return list(map(ports.Port.from_json, found))
+
+    def network(self, phase: needs.Phase) -> str:
+        """The UUID of one of the node's boot networks."""
+        lookup = getattr(self.task.driver.network, f'get_{phase}_network_uuid')
+        what = f'Looking the {phase} network up'
+        return str(self.retrier.call(what, lambda: lookup(self.task)))
 
     def bound_ports(self) -> list[ports.Port]:
         node = self.facts.node
@@ -126,6 +137,21 @@ class Door:
             for late in known
         ]
         self._record(add=moved, drop=known)
+
+    def facts_for_links(self, wanted: Sequence[links.Link]) -> policy.Facts:
+        """The facts, with who else names these links."""
+        return dataclasses.replace(
+            self.facts,
+            claims=nics.claims(self.task, wanted),
+            held=link_records.held(self.task.node),
+        )
+
+    def links_held_by(self, port: ports.Port) -> Sequence[links.Link]:
+        """A node in use holds the links on which its own port is ACTIVE."""
+        node = self.facts.node
+        own = port.host in node.hosts and policy.on_record(port, node)
+        active = self._was_in_use and own and port.status == 'ACTIVE'
+        return port.links if active else ()
 
     def refusal(self, write: policy.Write) -> policy.Objection | None:
         """Ask the policy, and send nothing."""
@@ -163,7 +189,7 @@ class Door:
 
     def remove(self, write: policy.Write) -> None:
         """Carry out a ``policy.removal``."""
-        if write.verb is policy.Verb.UNBIND:
+        if write.verb is not policy.Verb.DELETE:
             self.release(write.port.id, write.as_stock)
             return
         with _unless_gone():
@@ -310,6 +336,7 @@ class Door:
     def _send(self, write: policy.Write, send: Callable[[], _T]) -> _T:
         clock = self.conductor.clock
         with self._turn(write):
+            self._record_links(write)
             late = policy.unanswered(write, clock.now() + _LONGEST_WRITE)
             # Record our own reset first, in case the conductor dies in it.
             ahead = (
@@ -372,14 +399,35 @@ class Door:
                 self._changed.notify_all()
 
     def _facts_for(self, write: policy.Write) -> policy.Facts:
-        facts = self.facts
+        facts = self.facts_for_links(write.reaches)
         running = facts.occupancy is policy.Occupancy.RUNNING
         needs_bound = running and write.verb in _RESETS and not write.as_stock
         return dataclasses.replace(
             facts,
-            claims=nics.claims(facts.node.uuid, write.reaches),
+            held=[*facts.held, *self.links_held_by(write.port)],
             bound=self.bound_ports() if needs_bound else (),
         )
+
+    def _record_links(self, write: policy.Write) -> None:
+        """Save what Neutron's record will not show after this write."""
+        if self.task.shared or write.verb is policy.Verb.UPDATE:
+            return
+        node, port = self.task.node, write.port
+        boot = write.verb in (policy.Verb.CREATE, policy.Verb.DELETE) or any(
+            phase.is_boot and port.id == port_id
+            for nic in self.facts.node.nics
+            for phase, port_id in nic.vifs.items()
+        )
+        with self._changed:
+            changed = link_records.hold(node, self.links_held_by(port))
+            changed |= link_records.add_tenant_links(
+                self.conductor,
+                node,
+                self.facts.node,
+                [] if boot else write.reaches,
+            )
+            if changed:
+                node.save()
 
     def _record(
         self, add: Sequence[policy.Late] = (), drop: Sequence[policy.Late] = ()
@@ -391,16 +439,10 @@ class Door:
             for own in drop:
                 with contextlib.suppress(ValueError):  # It has expired.
                     kept.remove(own)
-            value = stored.dump_list([*kept, *add])
-            if self.task.shared or value == node.driver_internal_info.get(
-                stored.LATE, []
+            if not self.task.shared and link_records.store(
+                node, stored.LATE, [*kept, *add]
             ):
-                return
-            if value:
-                node.set_driver_internal_info(stored.LATE, value)
-            else:
-                node.del_driver_internal_info(stored.LATE)
-            node.save()
+                node.save()
 
 
 def _given_up(failure: client.RequestFailed | None, seconds: float) -> bool:

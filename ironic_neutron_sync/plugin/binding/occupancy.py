@@ -19,6 +19,13 @@ from ironic_neutron_sync.plugin.compat import seams
 
 _VACANT = 'neutron_sync_vacant'
 _TENANTLESS = (states.DELETING, states.CLEANING, states.INSPECTING)
+_WITH_INSTANCE = (
+    states.ACTIVE,
+    states.DELETING,
+    states.DEPLOYFAIL,
+    states.ERROR,
+    states.RESCUE,
+)
 
 
 def mark(task: protocols.Task) -> None:
@@ -50,11 +57,27 @@ def forget(node: protocols.IronicNode) -> None:
     node.del_driver_internal_info(stored.DEPLOYED)
 
 
+def had_instance(node: protocols.IronicNode) -> bool:
+    """Whether the VIFs on the node's record may have been wired.
+
+    Ask before a door is made, as that removes the marks in an undeploy.
+    """
+    return (
+        node.provision_state in _WITH_INSTANCE
+        and _VACANT not in node.driver_internal_info
+    )
+
+
 def of(task: protocols.Task, phase: needs.Phase) -> policy.Occupancy:
     node = task.node
-    if phase in (needs.Phase.CLEANING, needs.Phase.INSPECTION) or (
+    new_deploy = (
         node.provision_state in (states.DEPLOYING, states.DEPLOYWAIT)
         and _VACANT in node.driver_internal_info
+    )
+    if (
+        phase in (needs.Phase.CLEANING, needs.Phase.INSPECTION)
+        or node.provision_state == states.AVAILABLE
+        or new_deploy
     ):
         return policy.Occupancy.VACANT
     # A service step, such as reattach_networking, binds with no reboot.

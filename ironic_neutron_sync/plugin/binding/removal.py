@@ -21,7 +21,9 @@ def recorded(task: protocols.Task, phase: needs.Phase) -> list[str]:
     return [port_id for port_id in found if port_id]
 
 
-def remove(door: doors.Door, network: str, make_way: bool = False) -> None:
+def remove(
+    door: doors.Door, networks: Collection[str], make_way: bool = False
+) -> None:
     """Delete the phase's boot ports, or raise NetworkError.
 
     Stock Ironic deletes whatever has a boot NIC's MAC on the network, even a
@@ -33,7 +35,10 @@ def remove(door: doors.Door, network: str, make_way: bool = False) -> None:
     what = f'Deleting the {door.phase} ports'
 
     def attempt() -> None:
-        query = {'network_id': network, 'mac_address': door.facts.node.macs}
+        query = {
+            'network_id': list(networks),
+            'mac_address': door.facts.node.macs,
+        }
         found = door.find(query, as_stock=True)
         # A NIC's MAC may have been changed, or the node's boot network.
         missed = _uuids(set(port_ids) - {port.id for port in found})
@@ -41,7 +46,7 @@ def remove(door: doors.Door, network: str, make_way: bool = False) -> None:
         writes = []
         for port in found:
             as_stock = port.mac in macs or port.id in port_ids
-            write = policy.removal(port, door.facts, [network], as_stock)
+            write = policy.removal(port, door.facts, networks, as_stock)
             in_the_way = make_way and port.mac in macs
             if write.verb is policy.Verb.DELETE or in_the_way:
                 writes.append(write)

@@ -54,7 +54,9 @@ def _request(door: doors.Door, repair: decide.Repair) -> needs.Tries:
     except Exception as exc:
         if failures.classify(exc).kind is failures.FailureKind.BUG:
             raise
-        return retries.after_failure(before, exc, clock.now(), not unbound)
+        # A proof needs a bind that was answered.
+        owed = not unbound or bool(repair.binding.stake)
+        return retries.after_failure(before, exc, clock.now(), owed)
     return before.accepted(clock.now())
 
 

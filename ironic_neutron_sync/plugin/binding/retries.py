@@ -12,6 +12,7 @@ from oslo_config import cfg
 from oslo_log import log
 import tenacity
 
+from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.neutron import client
@@ -82,6 +83,7 @@ class Retrier:
         at_least: int = 1,
         needless: threading.Event | None = None,
         hurried: bool = False,
+        patient: bool = False,
     ) -> _T:
         """Run ``work``, which has to be safe to repeat.
 
@@ -90,6 +92,7 @@ class Retrier:
         :param at_least: how many tries an outage gets, however long they take.
         :param needless: set once the node can do without the result.
         :param hurried: give an outage no more tries than ``at_least``.
+        :param patient: try a failing switch until the deadline.
         """
         if self._outlasted:
             raise exception.NetworkError(
@@ -113,9 +116,12 @@ class Retrier:
                 if 0 < self._seconds <= self.spent:
                     self._outlasted = failure.request
                 return self.spent < self._seconds and keep_worker()
-            refusals = sum(not each.passes for each in failed)
-            curable = failure.mendable and refusals <= self.retries
-            return curable and keep_worker()
+            in_time = self.spent + decide.PATIENT_GAP < self._seconds
+            allowed = not used_up() or (patient and in_time)
+            return failure.mendable and allowed and keep_worker()
+
+        def used_up() -> bool:
+            return sum(not each.passes for each in failed) > self.retries
 
         def keep_worker() -> bool:
             if take_place():
@@ -127,7 +133,9 @@ class Retrier:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(worth_repeating),
             stop=lambda _: self._conductor.stopping,
-            wait=_PAUSE,
+            wait=lambda state: (
+                decide.PATIENT_GAP if used_up() else _PAUSE(state)
+            ),
             sleep=lambda seconds: clock.wait(spare, seconds),
             before_sleep=lambda _: self._tell(what, failed),
             reraise=True,
@@ -157,7 +165,7 @@ class Retrier:
         last, count = failed[-1], len(failed)
         text = f'{what} failed on try {count} ({last.text}). Trying again.'
         # A long outage would push all else out of the node's history.
-        if last.passes and count > self.retries + 1:
+        if count > self.retries + 1:
             LOG.warning('Node %s: %s', self._node.uuid, text)
         else:
             telemetry.note(self._node, text)

@@ -35,6 +35,7 @@ class IronicNode(NodeRow, Protocol):
     network_interface: str
     instance_info: Json
     instance_uuid: str | None
+    parent_node: str | None
     network_data: Json | None
     service_step: Json | None
     target_provision_state: str | None
@@ -67,12 +68,16 @@ class IronicPort(IronicNic, Protocol):
     extra: Json
 
 
+class IronicPortgroup(IronicNic, Protocol):
+    standalone_ports_supported: bool
+
+
 class Task(Protocol):
     context: Context
     shared: bool
     node: IronicNode
     ports: list[IronicPort]
-    portgroups: list[IronicNic]
+    portgroups: list[IronicPortgroup]
     #: The node's hardware interfaces, which may come from any package.
     driver: Any
 

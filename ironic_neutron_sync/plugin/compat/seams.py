@@ -6,7 +6,7 @@ import importlib
 import json
 import signal
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
 from ironic.common import neutron
 from ironic.common import states
@@ -142,37 +142,56 @@ def profile_extras(port: protocols.IronicPort) -> dict[str, str]:
     return extras
 
 
-def nics_naming(
-    switch_ports: Collection[str],
-) -> list[tuple[protocols.Json, str, str, str | None, bool]]:
-    """Link, node, state, power and maintenance of each NIC on such a port.
+class NicRow(NamedTuple):
+    """An Ironic port, and what matters of its node."""
+
+    id: int
+    link: protocols.Json
+    is_smartnic: bool
+    node: str
+    parent_node: str | None
+    network_interface: str
+    provision_state: str
+    power_state: str | None
+    maintenance: bool
+
+
+def nics_naming(values: Collection[str], limit: int) -> list[NicRow]:
+    """The ports whose link has all these values, in any case or spacing.
 
     Ironic cannot filter by link, and to load every port would take seconds.
     So this searches the column's JSON, and may find more than was asked for.
     """
-    if not switch_ports:
-        return []
-    link, node = models.Port.local_link_connection, models.Node
+    port, node = models.Port, models.Node
+    link = port.local_link_connection
     text = sqlalchemy.func.lower(sqlalchemy.type_coerce(link, sqlalchemy.Text))
-    matches = (
-        text.contains(json.dumps(name)[1:-1], autoescape=True)
-        for name in switch_ports
-    )
+    words = [json.dumps(value) for value in values]
+    tight = sqlalchemy.func.replace(text, ' ', '', type_=sqlalchemy.Text)
     query = (
         sqlalchemy.select(
+            port.id,
             link,
+            port.is_smartnic,
             node.uuid,
+            node.parent_node,
+            node.network_interface,
             node.provision_state,
             node.power_state,
             node.maintenance,
         )
-        .join(node, node.id == models.Port.node_id)
-        .where(sqlalchemy.or_(*matches))
+        .join(node, node.id == port.node_id)
+        .where(
+            *(
+                tight.contains(word.replace(' ', ''), autoescape=True)
+                for word in words
+            )
+        )
+        .limit(limit)
     )
     # Up to Ironic 29 at least, its own module for this cannot be imported
     # before the options are parsed.
     with enginefacade.reader.using(threading.local()) as session:
-        return [tuple(row) for row in session.execute(query)]
+        return [NicRow(*row) for row in session.execute(query)]
 
 
 def rpc_response_timeout() -> float:

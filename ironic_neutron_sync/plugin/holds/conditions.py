@@ -11,6 +11,7 @@ from ironic.drivers.modules.ansible import deploy
 from oslo_config import cfg
 from oslo_utils import strutils
 
+from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
@@ -81,6 +82,24 @@ def precedes_tenant_gate(task: protocols.Task, step: str, offset: int) -> bool:
         ('deploy', step),
         ('network', 'wait_for_tenant_ports'),
     ]
+
+
+def has_no_boot_phase(task: protocols.Task) -> bool:
+    """Whether a deploy goes straight to the tenant's network."""
+    return task.node.get_interface(
+        'deploy'
+    ) == 'ramdisk' or not task.driver.storage.should_write_image(task)
+
+
+def is_first_hold_of_deploy(task: protocols.Task, phase: needs.Phase) -> bool:
+    node = task.node
+    if node.provision_state != states.DEPLOYING:
+        return False
+    # On older releases, anaconda installs on the tenant's network.
+    installs_there = (node.deploy_step or {}).get(
+        'step'
+    ) == 'deploy' and seams.previous_state(task) != states.DEPLOYWAIT
+    return phase.is_boot or installs_there or has_no_boot_phase(task)
 
 
 def step_allowed(name: str) -> bool:

@@ -228,6 +228,31 @@ class ProvisioningGate(Gated):
         super().park(node)
 
 
+class IsolationGate(Gated):
+    """A deploy with no boot phase borrows a boot network, to prove links."""
+
+    name = 'isolation-gate'
+    phase = needs.Phase.PROVISIONING
+    portable = True
+    netboots = False
+
+    def reaches_threshold(self, task: _Task) -> bool:
+        # A conductor that died has left its step, but a new deploy lists none.
+        listed = task.node.driver_internal_info.get('deploy_steps')
+        at_gate = holds.gate_of(task.node.deploy_step) is self.phase
+        return bool(listed) and at_gate
+
+    def led_here(self, task: _Task) -> bool:
+        return False
+
+    def can_park(self, task: _Task) -> bool:
+        return conditions.stays_off(task) and not task.node.maintenance
+
+    def go_on(self, task: _Task, hold: holds.Hold) -> None:
+        task.driver.network.remove_borrowed_ports(task)
+        super().go_on(task, hold)
+
+
 class TenantGate(Gated):
     name = 'tenant-gate'
     phase = needs.Phase.TENANT
@@ -335,6 +360,7 @@ ALL: dict[str, Operation] = {
         Cleaning(),
         Inspection(),
         ProvisioningGate(),
+        IsolationGate(),
         TenantGate(),
         RamdiskDeploy(),
         CUSTOM,

@@ -37,6 +37,7 @@ from ironic_neutron_sync.plugin import tenant_view
 from ironic_neutron_sync.plugin import workers
 from ironic_neutron_sync.plugin.binding import clearing
 from ironic_neutron_sync.plugin.binding import doors
+from ironic_neutron_sync.plugin.binding import handover
 from ironic_neutron_sync.plugin.binding import occupancy
 from ironic_neutron_sync.plugin.binding import removal
 from ironic_neutron_sync.plugin.binding import repairs
@@ -144,6 +145,8 @@ class Runner:
             is policy.Occupancy.RUNNING,
             deploying=task.node.provision_state
             in (states.DEPLOYING, states.DEPLOYWAIT),
+            has_tenant_links=stored.TENANT_LINKS
+            in task.node.driver_internal_info,
             stock_waits=in_place and self._stock_waits,
             waited=clock.monotonic() - self._began,
             has_place=self._has_place,
@@ -212,6 +215,8 @@ class Runner:
                 return events.RepairsSent(repairs.send(self._door(), due))
             case effects.CheckOtherPorts():
                 return self._check_other_ports()
+            case effects.SettleLinks():
+                handover.settle(self._door(), effect)
             case effects.Park():
                 operations.ALL[self._hold.operation].park(node)
                 self.parked = True
@@ -397,11 +402,7 @@ class Runner:
         ):
             with contextlib.suppress(exception.IronicException):
                 utils.node_power_action(task, states.POWER_OFF)
-        has_boot_ports = phase not in (
-            needs.Phase.TENANT,
-            needs.Phase.REQUESTED,
-        )
-        if has_boot_ports and not failure.neutron_is_down:
+        if phase.is_boot and not failure.neutron_is_down:
             removal.discard(self._door(), removal.recorded(task, phase))
 
 

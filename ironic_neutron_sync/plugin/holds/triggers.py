@@ -16,7 +16,9 @@ from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import events
 from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import isolation
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import stored
 from ironic_neutron_sync.plugin import failures
 from ironic_neutron_sync.plugin import nics
@@ -25,10 +27,13 @@ from ironic_neutron_sync.plugin import tenant_view
 from ironic_neutron_sync.plugin.binding import boot_ports
 from ironic_neutron_sync.plugin.binding import dhcp
 from ironic_neutron_sync.plugin.binding import doors
+from ironic_neutron_sync.plugin.binding import guard
+from ironic_neutron_sync.plugin.binding import handover
 from ironic_neutron_sync.plugin.binding import occupancy
 from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.holds import conditions
 from ironic_neutron_sync.plugin.holds import operations
 from ironic_neutron_sync.plugin.holds import parking
 from ironic_neutron_sync.plugin.holds import record
@@ -121,6 +126,11 @@ def binding(
     operation = holds.IN_PLACE if off else operations.choose(task, phase)
     left = max(0.0, settings.timeout - door.retrier.spent)
     hold = new_hold(conductor, task, phase, wanted, operation, left)
+    # Nova can take a new deploy that fails early to another node. Any other
+    # failure throws work away, or needs a person.
+    vacant = door.facts.occupancy is policy.Occupancy.VACANT
+    early = vacant and conditions.is_first_hold_of_deploy(task, phase)
+    hold = dataclasses.replace(hold, patient=bool(hold.retries) and not early)
     send(conductor, task, record.find(task.node), events.BindStarted(hold))
     try:
         yield hold
@@ -146,13 +156,14 @@ def bound(
     """The requests have returned: wait, unless a threshold is going to."""
     conductor, task = door.conductor, door.task
     settings, node = conductor.settings_for(task.node), nics.describe(task)
+    wanted = as_configured(settings, needs.needs(node, hold.phase))
+    if created:
+        wanted = handover.with_stakes(door, wanted, created.proof_only)
     event = events.BindReturned(
         node=node,
         bindings=tuple(
             dataclasses.replace(binding, tries=tried[str(binding.port)])
-            for binding in as_configured(
-                settings, needs.needs(node, hold.phase)
-            )
+            for binding in wanted
         ),
     )
     if created:
@@ -163,10 +174,38 @@ def bound(
             left_out=created.left_out,
         )
     # Any other VIF's options come later, and ``options_written`` sees them.
-    if settings.ovn:
+    if settings.ovn and (event.dhcp or not created):
         options = event.dhcp or dhcp.of_volume_boot(task)
         event = dataclasses.replace(event, to_prove=options)
     send(conductor, task, hold, event)
+
+
+def prove_links(
+    conductor: process.Conductor, task: _Task, at_gate: bool
+) -> bool:
+    """Bind the links that neither a boot port nor a VIF is going to prove.
+
+    :returns: whether the node is parked. If not, the ports are gone again.
+    """
+    phase = needs.Phase.PROVISIONING
+    if stored.TENANT_LINKS not in task.node.driver_internal_info:
+        return False
+    door = doors.Door(conductor, task, phase)
+    if not (networks := handover.to_borrow(door, again=at_gate)):
+        return False
+    guard.check(door, isolation.tenant_links(door.facts.node))
+    chosen = [nic for nic in task.ports if nic.uuid in networks]
+    wanted = needs.planned(nics.describe(task, chosen), phase)
+    with binding(door, wanted) as hold:
+        created = boot_ports.borrow(door, networks)
+    bound(door, hold, created.tried, created)
+    if operation := operations.ALL.get(hold.operation):
+        event = events.GateReached(phase=phase, operation=operation.name)
+        found = record.find(task.node)
+        if send(conductor, task, found, event, operation).parked:
+            return True
+    task.driver.network.remove_borrowed_ports(task)
+    return False
 
 
 # The boot interface
@@ -359,6 +398,9 @@ def _rebuilt(
     node = nics.describe(task)
     if not (wanted := needs.needs(node, operation.phase)):
         return None
+    if operation.phase.is_boot:
+        door = doors.Door(conductor, task, operation.phase)
+        wanted = handover.with_stakes(door, wanted)
     hold = new_hold(conductor, task, operation.phase, wanted, operation.name)
     if conductor.settings.ovn and dhcp.through_neutron(task):
         known = dhcp.of_volume_boot(task)
