@@ -201,7 +201,8 @@ def _repairs(hold: holds.Hold, ports: _Ports) -> list[Repair]:
         curable = port.state is rules.State.FAILED and port.cause in _CURABLE
         used_up = done.count > hold.retries
         patient = hold.patient and port.cause not in rules.DECLINED
-        allowed = (patient or not used_up) and not done.final
+        held_back = done.owed and (done.last or hold.since) > hold.deadline
+        allowed = (patient or not used_up) and not (done.final or held_back)
         needed = port.stake or _node_depends_on(binding, hold, ports)
         if curable and allowed and needed:
             remedy = Remedy.REBIND

@@ -119,8 +119,11 @@ def override(ironic_options):
         changed.append((name, group))
 
     yield override
+    usual = _options(ironic_options)
     for name, group in changed:
         cfg.CONF.clear_override(name, group)
+        if (group, name) in usual:
+            cfg.CONF.set_override(name, usual[group, name], group)
 
 
 @pytest.fixture(scope='package')

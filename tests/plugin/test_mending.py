@@ -37,8 +37,9 @@ def test_a_failed_bind_is_repeated_with_the_node_parked(world, op, fault):
     world.run(2)
     assert (node.state, op.boots(node)) == (op.booted, [['ACTIVE']])
     assert world.neutron.binds[op.network] == 3
-    assert 'That was try 1 of 4' in node.notes
-    assert 'That was try 2 of 4' in node.notes
+    limit = ' of 4' if op in (ops.PROVISIONING, ops.RAMDISK) else ''
+    assert f'That was try 1{limit}.' in node.notes
+    assert f'That was try 2{limit}.' in node.notes
 
 
 @FAULTS
@@ -56,7 +57,7 @@ def test_a_wait_in_place_is_mended(world, fault):
     assert ops.MANUAL.boots(node) == [['ACTIVE']]
 
 
-@ops.each(ops.TENANT, ops.MANUAL)
+@ops.each(ops.PROVISIONING, ops.RAMDISK)
 @pytest.mark.parametrize(
     ('fault', 'cause'),
     [
@@ -65,7 +66,7 @@ def test_a_wait_in_place_is_mended(world, fault):
         ('binding_failed', 'no Neutron mechanism driver accepted it'),
     ],
 )
-def test_a_bind_that_never_works_fails_soon_with_its_last_cause(
+def test_a_new_deploys_first_bind_fails_soon_with_its_last_cause(
     world, op, fault, cause
 ):
     node = flaky(world, op, ['error', *[fault] * 9])
@@ -150,12 +151,12 @@ def test_a_nudge_costs_one_read_beside_the_polls(world, monkeypatch, jitter):
 
 
 def test_tries_are_not_forgotten_in_a_restart(world):
-    node = flaky(world, ops.MANUAL, ['refused'] * 9)
+    node = flaky(world, ops.PROVISIONING, ['refused'] * 9)
     for _ in range(10):
         world.run(1)
         world.restart()
     assert 'Tried 4 times' in node.record.last_error
-    assert world.neutron.binds['cleaning'] == 4
+    assert world.neutron.binds['provisioning'] == 4
 
 
 @ops.each(ops.TENANT, ops.MANUAL)
@@ -216,7 +217,7 @@ def test_on_a_routed_network_a_boot_port_is_never_left_without_a_host(world):
 
 def test_warn_mode_mends_and_then_goes_on(world):
     info = {'neutron_sync_mode': 'warn'}
-    node = flaky(world, ops.TENANT, ['refused'] * 9, driver_info=info)
+    node = flaky(world, ops.RAMDISK, ['refused'] * 9, driver_info=info)
     world.run(9)
     assert node.state == 'active'
     assert 'Tried 4 times. Going on' in node.notes
@@ -382,7 +383,7 @@ def test_a_spare_boot_port_is_bound_again_only_once_it_is_missed(
     assert world.neutron.binds['cleaning'] == 4
     world.run(75)
     assert len(node.boots) == 1
-    assert 'That was try 1 of 4' in node.notes
+    assert 'That was try 1.' in node.notes
 
 
 def test_a_slow_preparation_does_not_use_up_the_time_to_mend(

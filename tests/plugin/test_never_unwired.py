@@ -89,20 +89,28 @@ def failed_by_a_late_unplug(world, override):
 
 
 @pytest.mark.parametrize('power', ['power off', 'power on'])
+@pytest.mark.parametrize('proven', [False, True])
 def test_no_boot_beside_a_link_whose_unplug_got_no_answer(
-    world, override, power
+    world, override, power, proven
 ):
+    override('neutron_sync', 'prove_isolation', proven)
     node = failed_by_a_late_unplug(world, override)
     node.change(power_state=power)
     node.clean()
     assert node.parked == (power == 'power off')
     world.run(605)
-    assert [boot.vlans for boot in node.machine.boots] == [['cleaning', None]]
-    assert node.notes.count('The boot waits') == 1
+    vlans = ['cleaning', 'cleaning' if proven else None]
+    assert [boot.vlans for boot in node.machine.boots] == [vlans]
+    waited = 'Binding it again' if proven else 'The boot waits'
+    assert node.notes.count(waited) == 1
     assert len(world.neutron.requests) < 50
 
 
-def test_a_timeout_that_ends_before_that_doubt_fails_at_once(world, override):
+@pytest.mark.parametrize('proven', [False, True])
+def test_a_timeout_that_ends_before_that_doubt_fails_at_once(
+    world, override, proven
+):
+    override('neutron_sync', 'prove_isolation', proven)
     node = failed_by_a_late_unplug(world, override)
     override('neutron_sync', 'timeout', 100)
     node.clean()

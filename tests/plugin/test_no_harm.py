@@ -418,7 +418,8 @@ def test_one_made_up_switch_id_hinders_no_clearing_or_mending(world):
         link = worlds.LINK | {'switch_info': leaf}
         return ({'local_link_connection': link},)
 
-    world.enroll(state='active', nics=nics('leaf-1'))
+    for leaf in 'leaf-1', 'leaf-3':
+        world.enroll(state='active', nics=nics(leaf))
     node = ops.RAMDISK.enroll(world, nics=nics('leaf-2'))
     port = bind_by_hand(world, node, 'rescuing')
     world.neutron.flaky['tenant'] = ['refused'] * 2

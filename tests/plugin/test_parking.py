@@ -54,7 +54,7 @@ def test_a_port_that_has_failed_at_once_fails_the_operation(world, op):
 
 @ops.each()
 def test_a_port_that_fails_later_fails_the_operation(world, op):
-    node = op.park(world)
+    node = op.park(world, driver_info={'neutron_sync_timeout': 9})
     world.neutron.switch[op.network] = 'error'
     world.run(10)
     assert_failed_off(world, op, node, 'went to ERROR')

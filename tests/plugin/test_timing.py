@@ -66,7 +66,7 @@ def test_every_part_of_a_hold_is_timed(world, override, metrics):
     ('refusals', 'outcome'), [(3, 'passed'), (4, 'port_failed')]
 )
 def test_failed_binds_are_counted(world, metrics, op, refusals, outcome):
-    node = op.enroll(world)
+    node = op.enroll(world, driver_info={'neutron_sync_timeout': 14})
     world.neutron.flaky[op.network] = ['refused'] * refusals
     op.start(node)
     world.run(15)

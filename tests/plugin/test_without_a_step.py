@@ -141,7 +141,7 @@ def test_an_inspection_is_held_after_its_interfaces_are_changed(world, wired):
     world.restart()
     world.run(2)
     assert node.parked
-    world.neutron.switch['inspection'] = 0 if wired else 'error'
+    world.neutron.switch['inspection'] = 0 if wired else 'binding_failed'
     world.run(10)
     assert ops.INSPECTION.boots(node) == ONCE_WIRED * wired
     assert node.state == ('inspect wait' if wired else 'inspect failed')

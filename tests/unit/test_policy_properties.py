@@ -48,6 +48,7 @@ class Case:
     reset: set
     plugged: set
     own: set
+    held: set
     of_others_in_use: set
     carrying_the_server: set
     made_by_ironic: bool
@@ -79,6 +80,7 @@ def case(dice):
         for place, vif in zip(own, vifs, strict=True)
         if vif.get(needs.Phase.TENANT) not in (None, *attaching)
     }
+    held = dice.sample(PLACES, dice.randint(0, 2))
     nics = [
         fleet.nic(f'mac-{n}', [spelt(dice, place)], vifs[n])
         for n, place in enumerate(own)
@@ -96,6 +98,8 @@ def case(dice):
         bound=[fleet.port([spelt(dice, p)], id='by-hand') for p in by_hand],
         deployed=not adopted,
         attaching=attaching,
+        guarded=dice.random() < 0.5,
+        held=[spelt(dice, place) for place in held],
     )
     verb = dice.choice(list(Verb))
     to = dice.sample(dice.choice([own, PLACES]), 1) * (verb is Verb.BIND)
@@ -113,6 +117,7 @@ def case(dice):
         reset=set(old if unbinds or verb is Verb.DELETE else ()),
         plugged=set(old if replugs else to),
         own=set(own),
+        held=set(own) & set(held),
         of_others_in_use={place for place, state in others if STATES[state]},
         carrying_the_server=carrying
         if occupancy is policy.Occupancy.RUNNING
@@ -158,11 +163,12 @@ def test_what_is_allowed_does_no_harm(seed):
             continue
         write, changed = each.write, each.reset | each.plugged
         allowed[write.verb, write.as_stock] += bool(changed)
-        # Where two records name a link, only Ironic's own request is sent.
-        theirs = each.of_others_in_use - (
-            each.own if write.as_stock else set()
-        )
-        assert not changed & theirs, each
+        # Where two records name a link, only Ironic's own request is sent,
+        # and under the guard no bind.
+        theirs = each.of_others_in_use - each.held
+        assert not changed & theirs - (each.own if write.as_stock else set())
+        if each.facts.guarded and write.verb is not Verb.UPDATE:
+            assert not each.plugged & theirs, each
         assert write.as_stock or not each.reset & each.carrying_the_server, (
             each
         )

@@ -68,6 +68,8 @@ class Neutron:
         self.routed = False
         #: The networks whose subnet has DHCP disabled.
         self.without_dhcp = set()
+        #: By network name.
+        self.physnets = {}
         #: The mechanism driver that binds the ports.
         self.driver = 'genericswitch'
         #: By id, the status of each.
@@ -204,6 +206,9 @@ class Neutron:
             }
         if kind == 'networks':
             network = {'id': name, 'segments': None, 'subnets': []}
+            network['provider:physical_network'] = self.physnets.get(
+                _NAMES[name]
+            )
             return 200, {'network': network}
         if kind == 'network-ip-availabilities':
             subnet = {'total_ips': self.free_addresses, 'used_ips': 0}
@@ -247,6 +252,13 @@ class Neutron:
         before = self.port(port_id)
         if changes.get('mac_address', '') is None:
             changes = changes | {'mac_address': 'fa:16:3e:00:00:02'}
+        keys = 'network_id', 'mac_address'
+        after = {key: [(before | changes)[key]] for key in keys}
+        if 'mac_address' in changes and any(
+            port['id'] != port_id and port['mac_address'].startswith('52:')
+            for port in self.ports(**after)
+        ):
+            raise Refusal(409, 'The mac address is in use.')
         new = any(
             changes.get(key, before[key]) != before[key]
             for key in ('binding:host_id', 'binding:profile')

@@ -113,6 +113,19 @@ class Node:
         port.update(fields)
         port.save()
 
+    def bond(self, standalone=True):
+        context = self._world.context
+        group = objects.Portgroup(
+            context,
+            node_id=self.record.id,
+            address=self.macs[0].replace('52:54:00', '52:54:01'),
+            mode='802.3ad',
+            standalone_ports_supported=standalone,
+        )
+        group.create()
+        for index in (-2, -1):
+            self.change_nic(index, portgroup_id=group.id)
+
     def recable(self, index, link):
         self.machine.links[index] = link
         self.change_nic(index, local_link_connection=link)

@@ -31,6 +31,8 @@ class Switches:
         self.changes = []
         #: No session can be opened.
         self.away = False
+        #: The same for the switches of these names alone.
+        self.down = set()
         #: A switch refuses a second session.
         self.one_session = False
         self.most_sessions = 0
@@ -65,6 +67,7 @@ class Switches:
                 # Real time, so that a request on another thread can overlap.
                 threading.Event().wait(0.03)
             refused = self.away or (self.one_session and most > 1)
+            refused = refused or not self.down.isdisjoint(names)
             yield not (names and refused)
         finally:
             with self._lock:
