@@ -243,6 +243,18 @@ def in_use(state: str, powered_off: bool) -> bool:
     return not (state in _IDLE or (powered_off and state in _IDLE_IF_OFF))
 
 
+def may_share(
+    *, related: bool, smart: bool, family: str, other_family: str
+) -> bool:
+    """Whether a node may bind a link that another one names.
+
+    :param related: they are parent and child, or siblings.
+    :param smart: either NIC is a smart NIC.
+    :param family: the node's network interface, or for ours its stock parent.
+    """
+    return related or smart or (family == 'flat' and other_family != 'neutron')
+
+
 def rivals(link: links.Link, facts: Facts) -> list[Claim]:
     """The other nodes that name a link, unless it is a placeholder.
 
