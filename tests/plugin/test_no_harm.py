@@ -616,8 +616,5 @@ def test_no_other_module_sends_neutron_a_write():
     }
     assert found == {
         'plugin/binding/doors.py',
-        # It sends only what the policy has just allowed for that revision.
-        'cli/nodes/repairs.py',
-        # A create on a network that does not exist, to try Neutron's policy.
-        'cli/checks/neutron_checks.py',
+        'cli/cloud/door.py',
     }

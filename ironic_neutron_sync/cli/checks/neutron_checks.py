@@ -1,7 +1,6 @@
 """Try, with the credentials in ``[neutron]``, what a deploy will ask for."""
 
 from collections.abc import Iterator
-import uuid
 
 from oslo_config import cfg
 
@@ -11,9 +10,9 @@ from ironic_neutron_sync.cli.checks import config_files
 from ironic_neutron_sync.cli.checks import credentials
 from ironic_neutron_sync.cli.checks import ovn_checks
 from ironic_neutron_sync.cli.checks import verdicts
+from ironic_neutron_sync.cli.cloud import door
 from ironic_neutron_sync.cli.cloud import neutron_api
 from ironic_neutron_sync.model import explain
-from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.neutron import client
 
 _PURPOSES = ('provisioning', 'cleaning', 'inspection', 'rescuing', 'servicing')
@@ -69,44 +68,23 @@ def _read(
 
 
 def _bind(api: neutron_api.Neutron) -> verdicts.Verdicts:
-    """Ask for a boot port on a network that does not exist.
-
-    Neutron applies its policy first, and looks for the network before it
-    stores anything or calls a mechanism driver. So "not found" means allowed.
-    """
-    network = str(uuid.uuid4())
-    port = {
-        'network_id': network,
-        # Name no project, so that Neutron creates no default security group.
-        # It also makes an ordinary user get 400, where such a user would
-        # otherwise get "not found" too.
-        'project_id': '',
-        'mac_address': '02:00:00:00:00:00',
-        'device_owner': ports.BOOT_OWNER,
-        'binding:host_id': str(uuid.uuid4()),
-        'binding:vnic_type': 'baremetal',
-        'binding:profile': {'local_link_information': []},
-    }
     try:
-        api.client.request('POST', '/ports', json={'port': port})
-        answer = 'it accepted a port on a network that does not exist'
+        allowed = door.may_bind(api.client)
     except client.RequestFailed as exc:
-        answer = str(exc)
-        if exc.status == 404 and network in answer:
-            yield verdicts.ok("Neutron's policy lets Ironic bind ports.")
-            return
-        if exc.status == 403 or (exc.status == 400 and 'project' in answer):
-            yield verdicts.fail(
-                'Neutron refuses to bind a port for the user in [neutron], '
-                'so deploys and cleanings will fail. By default that takes '
-                'the service role.',
-                _GIVE_ROLE,
-            )
-            return
-    yield verdicts.fail(
-        f'Neutron did not say whether Ironic may bind ports ({answer}).',
-        "Look for the request in the Neutron server's log.",
-    )
+        yield verdicts.fail(
+            f'Neutron did not say whether Ironic may bind ports ({exc}).',
+            "Look for the request in the Neutron server's log.",
+        )
+        return
+    if allowed:
+        yield verdicts.ok("Neutron's policy lets Ironic bind ports.")
+    else:
+        yield verdicts.fail(
+            'Neutron refuses to bind a port for the user in [neutron], so '
+            'deploys and cleanings will fail. By default that takes the '
+            'service role.',
+            _GIVE_ROLE,
+        )
 
 
 def _networks(

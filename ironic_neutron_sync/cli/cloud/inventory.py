@@ -12,6 +12,7 @@ from typing_extensions import Self
 from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import stored
 
 NODE_FIELDS = (
@@ -21,6 +22,7 @@ NODE_FIELDS = (
     'conductor_group',
     'shard',
     'resource_class',
+    'parent_node',
     'network_interface',
     'deploy_interface',
     'boot_interface',
@@ -71,6 +73,8 @@ class ApiNode:
     conductor_group: str
     shard: str
     resource_class: str
+    #: The UUID of its parent node, if it has one.
+    parent: str | None
     network_interface: str
     #: ``instance_info/network_interface``, which wins over the node's own.
     override: str | None
@@ -109,6 +113,7 @@ class ApiNode:
             conductor_group=node['conductor_group'] or '',
             shard=node['shard'] or '',
             resource_class=node['resource_class'] or '',
+            parent=node.get('parent_node'),
             network_interface=node['network_interface'],
             override=explain.plain(override) if override else None,
             deploy_interface=instance_info.get('deploy_interface')
@@ -167,6 +172,12 @@ class ApiNode:
     @property
     def failed(self) -> bool:
         return self.state.endswith('failed') or self.state == 'error'
+
+    @property
+    def in_use(self) -> bool:
+        # Ironic does not keep the power state up to date in maintenance.
+        off = self.powered_off and not self.maintenance
+        return policy.in_use(self.state, off)
 
     @property
     def in_transition(self) -> bool:

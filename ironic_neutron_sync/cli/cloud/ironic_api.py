@@ -125,6 +125,24 @@ class Ironic:
                     found[nic.node].append(nic)
         return found
 
+    def every_nic(self) -> list[inventory.ApiNic]:
+        """The ports of all nodes, with no portgroup."""
+        ports = list(self._list('ports', inventory.PORT_FIELDS))
+        return list(inventory.nics(ports, ()))
+
+    def whole_nic(self, nic: inventory.ApiNic) -> _Json:
+        """With every field that this Ironic has, such as a bond's physnet."""
+        kind = 'portgroups' if nic.is_portgroup else 'ports'
+        try:
+            return self.request('GET', f'/{kind}/{nic.uuid}', 'latest')
+        except client.RequestFailed as exc:
+            raise failures.of_service('Ironic', exc) from None
+
+    def node_if_any(self, uuid: str) -> inventory.ApiNode | None:
+        with contextlib.suppress(UnknownNode):
+            return self.node(uuid)
+        return None
+
     def history(self, uuid: str) -> Iterator[history.Entry]:
         """A node's entries, newest first, fetched as they are needed."""
         try:

@@ -11,6 +11,8 @@ from ironic_neutron_sync.cli import progress
 from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import ironic_api
 from ironic_neutron_sync.cli.nodes import findings
+from ironic_neutron_sync.cli.nodes import link_findings
+from ironic_neutron_sync.cli.nodes import port_index
 from ironic_neutron_sync.cli.nodes import repairs
 from ironic_neutron_sync.cli.nodes import survey
 
@@ -56,7 +58,7 @@ class Audit(base.Table):
         with progress.shown(_READING) as say:
             networks = survey.network_ids(cloud.neutron, args.boot_network)
             found = _find(cloud, networks, say)
-            if found:
+            if _problems(found):
                 self.code = failures.Exit.NO
             if args.apply:
                 yield from self._apply(cloud, found, networks, say)
@@ -85,7 +87,7 @@ class Audit(base.Table):
             results = collections.Counter(r.result for r in work.values())
             counts = ', '.join(f'{n} {word}' for word, n in results.items())
             LOG.info('Repairs: %s.', counts or 'none')
-            if results['fixed'] == len(found):
+            if results['fixed'] == _problems(found):
                 self.code = failures.Exit.OK
             yield from (_row(f, work.get(f)) for f in found)
 
@@ -102,11 +104,24 @@ def _row(
     return finding.node, finding.problem, finding.port, finding.link, *told
 
 
+def _problems(found: Iterable[findings.Finding]) -> int:
+    """A healthy cloud has unproven links, so those do not count."""
+    return sum(each.problem != link_findings.UNPROVEN for each in found)
+
+
+def _look(
+    fleet: port_index.PortIndex, networks: Collection[str]
+) -> list[findings.Finding]:
+    found = [*findings.find(fleet, networks), *link_findings.find(fleet)]
+    return sorted(found, key=lambda finding: finding[:4])
+
+
 def _find(
     cloud: access.Cloud, networks: Collection[str], say: progress.Say
 ) -> list[findings.Finding]:
     fleet = survey.whole(cloud, lambda text: say(f'{_READING}. {text}'))
-    if found := findings.find(fleet, networks):
+    found = _look(fleet, networks)
+    if _problems(found):
         # Look again, and keep what both looks find. An operation that began
         # between the reads of Ironic and Neutron looks like a fault once.
         first = {finding.key for finding in found}
@@ -114,7 +129,7 @@ def _find(
         fleet = survey.whole(
             cloud, lambda text: say(f'{_READING} again. {text}')
         )
-        found = [f for f in findings.find(fleet, networks) if f.key in first]
+        found = [f for f in _look(fleet, networks) if f.key in first]
     if fleet.may_be_two_clouds():
         found = findings.without_detaches(found)
     if not fleet.complete:
@@ -125,10 +140,11 @@ def _find(
     judged = sum(map(findings.judged, fleet.nodes.values()))
     LOG.info(
         'Problems: %d. Repairable with --fix: %d. Nodes audited: %d. Left out '
-        'as locked: %d.',
-        len(found),
+        'as locked: %d. Unproven links: %d.',
+        _problems(found),
         sum(bool(finding.fix) for finding in found),
         judged,
         len(fleet.nodes) - judged,
+        len(found) - _problems(found),
     )
     return found

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import contextlib
 import dataclasses
 import datetime
+import functools
 import itertools
 import textwrap
 from typing import NamedTuple
@@ -15,13 +16,18 @@ from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import history
 from ironic_neutron_sync.cli.cloud import inventory
+from ironic_neutron_sync.cli.cloud import neutron_api
 from ironic_neutron_sync.cli.nodes import findings
 from ironic_neutron_sync.cli.nodes import hold_stats
 from ironic_neutron_sync.cli.nodes import last_hold
+from ironic_neutron_sync.cli.nodes import link_findings
+from ironic_neutron_sync.cli.nodes import link_index
 from ironic_neutron_sync.cli.nodes import node_ports
+from ironic_neutron_sync.cli.nodes import port_index
 from ironic_neutron_sync.cli.nodes import survey
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import kinds
+from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import rules
@@ -82,6 +88,7 @@ class PortView:
     need: rules.Need | None = None
     #: None for a custom step's resource: history does not record its kind.
     kind: kinds.Kind | None = kinds.Kind.PORT
+    stake: rules.Stake | None = None
 
 
 @dataclasses.dataclass
@@ -101,6 +108,9 @@ class NodeView:
     outage: str | None = None
     #: What ``audit`` has against a node that is at rest.
     problems: Sequence[findings.Finding] = ()
+    #: Its links that another node names too, and those that are unproven.
+    shared: Sequence[findings.Finding] = ()
+    unproven: Sequence[findings.Finding] = ()
 
 
 def gather(cloud: access.Cloud, name: str) -> NodeView:
@@ -129,7 +139,28 @@ def gather(cloud: access.Cloud, name: str) -> NodeView:
             view.problems = survey.problems(cloud.neutron, node, view.nics)
     except failures.CommandError as exc:
         view.outage = str(exc)
+    try:
+        _read_links(cloud, view)
+    except failures.CommandError as exc:
+        view.outage = view.outage or str(exc)
     return view
+
+
+def _read_links(cloud: access.Cloud, view: NodeView) -> None:
+    node, nics = view.node, view.nics
+    # Ironic's API cannot be searched by link, so list every NIC.
+    index = link_index.LinkIndex(cloud.ironic.every_nic())
+    node_of = functools.cache(cloud.ironic.node_if_any)
+    view.shared = list(link_findings.shared(node, nics, index, node_of))
+
+    def active_on(link: links.Link) -> set[str]:
+        hosts = [nic.node for nic in index.naming(node.uuid, link)]
+        if view.outage or not hosts:
+            return set()
+        found = cloud.neutron.matching(**{neutron_api.HOST: hosts})
+        return port_index.active_on(link, found)
+
+    view.unproven = list(link_findings.unproven(node, nics, active_on))
 
 
 def _port_views(view: NodeView) -> list[PortView]:
@@ -154,7 +185,14 @@ def _port_views(view: NodeView) -> list[PortView]:
             PortView(nic.vifs.get(needs.Phase.TENANT), nic.label, nic)
             for nic in view.nics
         ]
-    return [dataclasses.replace(s, nic=_nic_of(view, s)) for s in found]
+    held = wanted.hold.bindings if wanted and wanted.hold else ()
+    stakes = {(b.port, b.label): b.stake for b in held}
+    return [
+        dataclasses.replace(
+            s, nic=_nic_of(view, s), stake=stakes.get((s.id, s.label))
+        )
+        for s in found
+    ]
 
 
 def _nic_of(view: NodeView, subject: PortView) -> inventory.ApiNic | None:
@@ -169,6 +207,12 @@ def verdict(view: NodeView) -> tuple[str, list[node_ports.Reason]]:
     """One word, and a line for each thing that is wrong."""
     word, lines = _judge(view)
     named = {line.port for line in lines}
+    lines += [
+        node_ports.Reason(view.node.name, None, link=found.link).because(
+            'Another node names this link too.', found.detail
+        )
+        for found in view.shared
+    ]
     return word, lines + [
         node_ports.Reason(
             view.node.name, None, found.port, found.link
@@ -238,6 +282,7 @@ def facts(view: NodeView) -> Iterator[Fact]:
         noun = kinds.TRAITS[subject.kind].noun if subject.kind else 'Resource'
         sections[f'{noun} {number}'] = _port(view, subject)
     sections |= {
+        'Unproven': (('Link', f'{f.link}: {f.detail}') for f in view.unproven),
         'Hold': _hold(view),
         'Timeline': _timeline(view),
         'Diagnosis': _diagnosis(view),
@@ -300,14 +345,15 @@ def _port(view: NodeView, subject: PortView) -> _Fields:
     seen = port.observation if port else (view.seen or {}).get(key)
     yield 'Id', subject.id or 'none yet'
     yield 'NIC' if subject.kind is kinds.Kind.PORT else 'Label', subject.label
-    yield 'Need', subject.need and _NEEDS[subject.need]
+    need = subject.need and _NEEDS[subject.need]
+    yield 'Need', explain.stake(subject.stake) or need
     if subject.id and (subject.kind or seen):
         yield 'Status', _status(view, seen)
     # Prefer the link in Neutron's port, as the drivers act on that one.
     on_record = subject.nic.links if subject.nic else ()
-    links = port.links if port and port.links else on_record
-    yield 'Switch', ', '.join(filter(None, map(explain.switch, links)))
-    yield 'Switch port', ', '.join(str(x.get('port_id', '')) for x in links)
+    named = port.links if port and port.links else on_record
+    yield 'Switch', ', '.join(filter(None, map(explain.switch, named)))
+    yield 'Switch port', ', '.join(str(x.get('port_id', '')) for x in named)
     before = _in_last_hold(view, subject)
     drivers = ', '.join(seen.drivers) if seen else ''
     yield 'Driver', drivers or (before and before.driver)
@@ -438,5 +484,7 @@ def _diagnosis(view: NodeView) -> _Fields:
         yield 'Cause', f'{which}: {line.cause}' if which else line.cause
     for advice in dict.fromkeys(line.advice for line in lines):
         yield 'Next', advice
-    if not lines:
+    if view.unproven:
+        yield 'Next', 'See to the links under "Unproven".'
+    elif not lines:
         yield 'Next', "Nothing: the node's wiring needs no attention."

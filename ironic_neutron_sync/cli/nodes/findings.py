@@ -51,7 +51,7 @@ class Finding(NamedTuple):
 
     @property
     def key(self) -> tuple[str, str, str]:
-        return self.uuid, self.problem, self.port
+        return self.uuid, self.problem, self.port or self.link
 
 
 def judged(node: inventory.ApiNode) -> bool:
@@ -118,7 +118,7 @@ def _of_records(
                 'detaching the port would take it from that host.'
             )
             yield row._replace(problem='bound-elsewhere', detail=detail)
-        elif report and (detail := _mismatch(nic, port)):
+        elif report and (detail := _mismatch(node, nic, port)):
             yield row._replace(problem='mismatch', detail=detail)
         elif port_id in skipped:
             yield row._replace(problem='mismatch', detail=_SKIPPED)
@@ -170,18 +170,27 @@ def _missing(
     )
 
 
-def _mismatch(nic: inventory.ApiNic, port: ports.Port) -> str | None:
-    moved = port.links and not _same_links(port.links, nic.links)
-    if port.host and (moved or nic.mac not in (None, port.mac)):
-        theirs = explain.cabling(port.mac, port.links)
-        return (
-            f"Neutron has the port with {theirs}, which is not the NIC's. "
-            "Correct Ironic's record, or detach the VIF and attach it again."
-        )
-    return None
+def _mismatch(
+    node: inventory.ApiNode, nic: inventory.ApiNic, port: ports.Port
+) -> str | None:
+    moved = port.links and not same_links(port.links, nic.links)
+    other_mac = nic.mac not in (None, port.mac)
+    if not (port.host and (moved or other_mac)):
+        return None
+    theirs = explain.cabling(port.mac, port.links)
+    # A detach resets the old link, which another VIF may have just been given.
+    advice = f'run {node_ports.rewire([node])}'
+    if not moved or node.family != 'neutron':
+        advice = 'detach the VIF and attach it again'
+    elif node.state != 'active':
+        advice += ' once the node is active'
+    return (
+        f"Neutron has the port with {theirs}, which is not the NIC's. "
+        f"Correct Ironic's record, or {advice}."
+    )
 
 
-def _same_links(
+def same_links(
     some: Sequence[links.Link], others: Sequence[links.Link]
 ) -> bool:
     """A link that names no switch port is ignored."""

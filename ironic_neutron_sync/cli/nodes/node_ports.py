@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import contextlib
 import dataclasses
 import datetime
+import shlex
 from typing import NamedTuple
 
 from oslo_utils import uuidutils
@@ -22,6 +23,10 @@ from ironic_neutron_sync.model import proofs
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import snapshots
 from ironic_neutron_sync.model import stored
+
+#: The one key in the profile of a VIF that ``rewire`` has unbound. It has the
+#: links on which the VIF was ACTIVE, and the time of the request.
+REWIRING = 'neutron_sync_rewiring'
 
 _WAITING = ('wait call-back', 'clean wait', 'inspect wait')
 
@@ -265,7 +270,8 @@ def of_ports(
     for port in ports:
         if port.state in (rules.State.PENDING, rules.State.FAILED):
             want = port.expectation
-            why = condition(port), explain.advice_on(port)
+            cause = f'{condition(port)} {explain.stake(port.stake)}'.strip()
+            why = cause, explain.advice_on(port)
             yield line._replace(
                 port=want.port_id, link=explain.plain(want.label, 160)
             ).because(*_UNREAD if port.cause is rules.Cause.UNREAD else why)
@@ -337,8 +343,18 @@ def _seconds(
     return max(0, int((end - start).total_seconds()))
 
 
+def rewire(nodes: Iterable[inventory.ApiNode]) -> str:
+    """The command that rewires these nodes, in quotes."""
+    names = shlex.join(node.name for node in nodes)
+    return f'"ironic-neutron-sync rewire {names} --apply"'
+
+
+def half_rewired(vif: ports.Port) -> bool:
+    return not vif.host and REWIRING in vif.profile
+
+
 def never_wired(node: inventory.ApiNode, vif: ports.Port | None) -> str | None:
-    """What to say of a VIF on the node's record, if it was never wired.
+    """What to say of a VIF on the node's record, if no bind is coming.
 
     Attaching a VIF to a node that is not active sends Neutron only the host.
     The deploy sends the link. An adoption has no deploy, so the link is never
@@ -346,6 +362,11 @@ def never_wired(node: inventory.ApiNode, vif: ports.Port | None) -> str | None:
     """
     # ``flat`` never sends a link, and a lock may be that of an attach.
     due = node.family == 'neutron' and node.state == 'active'
+    if due and vif and half_rewired(vif):
+        return (
+            '"rewire" has unbound the VIF, and has not bound it again. If it '
+            f'is not running any more, run {rewire([node])}.'
+        )
     if not due or node.locked or not vif or vif.links or vif.host != node.uuid:
         return None
     return (

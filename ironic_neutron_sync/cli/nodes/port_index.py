@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from oslo_utils import uuidutils
 
 from ironic_neutron_sync.cli.cloud import inventory
+from ironic_neutron_sync.cli.nodes import link_index
 from ironic_neutron_sync.cli.nodes import node_ports
 from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
@@ -21,6 +22,16 @@ _SMART_NIC = 'smart-nic'
 
 def bare_metal(port: ports.Port) -> bool:
     return port.vnic_type in ('baremetal', _SMART_NIC)
+
+
+def active_on(link: links.Link, found: Iterable[ports.Port]) -> set[str]:
+    """The hosts of those of the ports that are ACTIVE on a link."""
+    return {
+        port.host
+        for port in found
+        if port.host and port.status == 'ACTIVE'
+        if links.among(link, port.links)
+    }
 
 
 class PortIndex:
@@ -59,6 +70,10 @@ class PortIndex:
         self._claims: dict[str, dict[str, list[links.Link]]] = (
             collections.defaultdict(dict)
         )
+        #: By ``link_index.keys``: the ports that are bound there.
+        self._bound = collections.defaultdict[
+            tuple[str, str], list[ports.Port]
+        ](list)
         for uuid in self.nodes:
             for nic in nics[uuid]:
                 self._add_nic(nic)
@@ -104,6 +119,11 @@ class PortIndex:
             for link in named
         ]
 
+    def active_on(self, link: links.Link) -> set[str]:
+        """The hosts of the ACTIVE ports on a link."""
+        keys = link_index.keys(link)
+        return active_on(link, (p for k in keys for p in self._bound[k]))
+
     def may_be_two_clouds(self) -> bool:
         """Whether Neutron has none of several ports that are on record."""
         return len(self._records) > 1 and self.ports.keys().isdisjoint(
@@ -137,6 +157,8 @@ class PortIndex:
         if port.host and port.owner != ports.SUBPORT_OWNER:
             for link in port.links:
                 self._claim(port.host, link)
+                for key in link_index.keys(link):
+                    self._bound[key].append(port)
 
     def _claimant(self, port: ports.Port) -> str | None:
         if port.host in self.nodes:

@@ -96,12 +96,7 @@ def for_stray(
 ) -> RepairPlan:
     if reason := _hands_off(node) or _not_ours(fleet, node, port):
         return RepairPlan(None, reason)
-    facts = _facts(fleet, node, port)
-    # On a vacant node, a port whose device is the node counts as a boot port.
-    # Ironic's API does not show which networks are boot networks.
-    signed = vacant(node) and port.device == node.uuid
-    networks = [port.network] if signed else boot_networks
-    write = policy.removal(port, facts, networks)
+    write, facts = removal(fleet, node, port, boot_networks)
     objection = policy.judge(write, facts)
     attached = fleet.phase_of(node.uuid, port.id) is needs.Phase.TENANT
     if attached and node.state in _VACANT_IF_OFF:
@@ -126,6 +121,21 @@ def for_stray(
     else:
         fix = Fix.RESET_MAC
     return RepairPlan(fix, _ADVICE[fix])
+
+
+def removal(
+    fleet: port_index.PortIndex,
+    node: inventory.ApiNode,
+    port: ports.Port,
+    boot_networks: Collection[str],
+) -> tuple[policy.Write, policy.Facts]:
+    """The write that gets a port off a node, and what to judge it by."""
+    facts = _facts(fleet, node, port)
+    # On a vacant node, a port whose device is the node counts as a boot port.
+    # Ironic's API does not show which networks are boot networks.
+    signed = vacant(node) and port.device == node.uuid
+    networks = [port.network] if signed else boot_networks
+    return policy.removal(port, facts, networks), facts
 
 
 def _hands_off(node: inventory.ApiNode) -> str | None:

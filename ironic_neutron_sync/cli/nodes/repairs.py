@@ -7,11 +7,15 @@ from typing import Any
 
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli.cloud import access
+from ironic_neutron_sync.cli.cloud import door
 from ironic_neutron_sync.cli.cloud import ironic_api
 from ironic_neutron_sync.cli.cloud import neutron_api
 from ironic_neutron_sync.cli.nodes import findings
 from ironic_neutron_sync.cli.nodes import repair_policy
 from ironic_neutron_sync.cli.nodes import survey
+from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import policy
+from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import redaction
 
@@ -39,6 +43,10 @@ _CREATED_WITH = (
 # The node is locked or gone, or the port is gone or of another revision.
 _OVERTAKEN = (404, 409, 412)
 _CHANGED = 'The node or the port has changed since the plan was made.'
+_NOT_CHECKED = (
+    ' The switch was not checked, and Neutron does not report a failed '
+    'unplug: see that {} has left the VLAN.'
+)
 _RACED = (
     'The node has begun an operation meanwhile, whose switch port this may '
     'have reset. Check that it boots.'
@@ -61,6 +69,7 @@ class PortRepair:
         #: The request that takes the change back.
         self.undo = ''
         self._cloud = cloud
+        self._door = door.CommandDoor(cloud.neutron.client)
         self._finding = finding
         self._boot_networks = boot_networks
         self._path = f'/ports/{finding.port}'
@@ -82,37 +91,47 @@ class PortRepair:
         if not (fleet := survey.again(cloud, finding, self._boot_networks)):
             self.detail = _CHANGED
             return
+        node, detail = fleet.nodes[finding.uuid], finding.detail
         if detach:
             self._begin('')
             path = f'/nodes/{finding.uuid}/vifs/{finding.port}'
             cloud.ironic.request('DELETE', path)
-        elif finding.fix is repair_policy.Fix.DELETE:
-            self._begin(_request('POST', '/ports', before, _CREATED_WITH))
-            self._write('DELETE', before)
         else:
-            port = fleet.ports[finding.port]
-            self._release(before, fleet.has_mac(finding.uuid, port))
-        self.result, self.detail = 'fixed', finding.detail
-        node = fleet.nodes[finding.uuid]
+            write, facts = repair_policy.removal(
+                fleet, node, fleet.ports[finding.port], self._boot_networks
+            )
+            self._remove(write, facts, before)
+            if write.resets:
+                detail += _NOT_CHECKED.format(
+                    explain.cabling(None, write.resets) or 'its link'
+                )
+        self.result, self.detail = 'fixed', detail
         if before.get(neutron_api.HOST) and not survey.at_rest_since(
             cloud, node
         ):
-            self.detail = _RACED
+            self.detail = f'{detail} {_RACED}'
             LOG.warning('%s: %s', finding.node, _RACED)
 
-    def _release(self, port: _Json, reset_mac: bool) -> None:
-        bound = bool(port[neutron_api.HOST])
-        keys = ['mac_address', *(_UNBOUND if bound else ())]
-        self._begin(_request('PUT', self._path, port, keys))
-        if bound:
-            self._write('PUT', port, _UNBOUND)
+    def _remove(
+        self, write: policy.Write, facts: policy.Facts, before: _Json
+    ) -> None:
+        port = write.port
+        if write.verb is policy.Verb.DELETE:
+            self._begin(_undo('POST /v2.0/ports', before, _CREATED_WITH))
+            self._door.send(write, facts)
+            return
+        keys = ['mac_address', *(_UNBOUND if port.host else ())]
+        self._begin(_undo(f'PUT /v2.0{self._path}', before, keys))
+        if port.host:
+            self._door.send(write, facts, _UNBOUND)
             self.result = 'partial'
             self.detail = "The port is unbound, but may have the node's MAC."
             # Neutron changes the MAC only of a port that is unbound already.
-            port = self._read()
+            port = ports.Port.from_json(self._read())
         # Nova may have bound the port to its next node by now.
-        if reset_mac and not port[neutron_api.HOST]:
-            self._write('PUT', port, {'mac_address': None})
+        if port.mac in facts.node.macs and not port.host:
+            update = policy.Write(policy.Verb.UPDATE, port)
+            self._door.send(update, facts, {'mac_address': None})
 
     def _begin(self, undo: str) -> None:
         self.result, self.undo = 'unknown', undo
@@ -130,20 +149,6 @@ class PortRepair:
     def _read(self) -> _Json:
         answer = self._cloud.neutron.client.request('GET', self._path)
         return dict(answer['port'])
-
-    def _write(
-        self, method: str, port: _Json, change: _Json | None = None
-    ) -> None:
-        """Send a write that Neutron refuses if the port has changed."""
-        self._cloud.neutron.client.request(
-            method,
-            self._path,
-            json={'port': change} if change else None,
-            headers={'If-Match': f'revision_number={port["revision_number"]}'},
-            # No retry: the first try changes the revision, so a second gets
-            # 412.
-            **client.ONCE,
-        )
 
     def _refused(self, error: client.RequestFailed) -> None:
         detach = self._finding.fix is repair_policy.Fix.DETACH
@@ -169,14 +174,12 @@ class PortRepair:
             )
 
 
-def _request(
-    method: str, path: str, port: _Json, keys: Collection[str]
-) -> str:
+def _undo(request: str, port: _Json, keys: Collection[str]) -> str:
     body = {'port': {key: port[key] for key in keys if key in port}}
     # Redact each string, as a boot file's URL can hold a password. Redacting
     # the whole line could break the JSON.
     safe = json.loads(json.dumps(body), object_hook=_redacted)
-    return f'{method} /v2.0{path} {json.dumps(safe)}'
+    return f'{request} {json.dumps(safe)}'
 
 
 def _redacted(fields: _Json) -> _Json:

@@ -31,6 +31,9 @@ class Cloud:
         self.hide_bindings = False
         #: As for a project, which sees only some nodes and no driver.
         self.partial = False
+        #: The network on each link, as "switch port". Like a real driver, a
+        #: bind or an unbind stops at the first switch that is away.
+        self.vlans, self.away = {}, set()
         self.networks = [
             {'id': str(uuid.uuid4()), 'name': name}
             for name in ('boot', 'twin', 'twin')
@@ -145,13 +148,15 @@ class Cloud:
             return 200, {}
         if kind == 'nodes' and 'created_at' in str(query.get('fields')):
             return 400, {}
-        if name:
+        if name and kind == 'nodes':
             return self._node(name, patch)
         items = {
             'nodes': self.nodes.values(),
             'ports': self.nics,
             'portgroups': self.groups,
         }[kind]
+        if name:
+            return 200, next(i for i in items if i['uuid'] == name)
         if 'node' in query:
             items = [i for i in items if i['node_uuid'] in query['node']]
         page, more = _page(list(items), 'uuid', query)
@@ -195,12 +200,27 @@ class Cloud:
         elif body:
             if 'mac_address' in body['port'] and port['binding:host_id']:
                 return 409, {}
+            old = dict(port)
             port.update(body['port'])
             port['revision_number'] += 1
             port['mac_address'] = port['mac_address'] or 'fa:16:3e:00:00:01'
             if not port['binding:host_id']:
                 port.update({'binding:vif_type': 'unbound', 'status': 'DOWN'})
+                self.set_vlans(old, None)
+            elif not old['binding:host_id']:
+                port['binding:vif_type'] = 'other'
+                if not self.set_vlans(port, port['network_id']):
+                    return 500, {}
+                port['status'] = 'ACTIVE'
         return 200, {'port': port}
+
+    def set_vlans(self, port, network):
+        bound = port['binding:profile'] if port['binding:host_id'] else {}
+        for link in bound.get('local_link_information', ()):
+            if (switch := link.get('switch_info')) in self.away:
+                return False
+            self.vlans[f'{switch} {link.get("port_id")}'] = network
+        return True
 
     def _neutron(self, kind, name, query, body):
         if body:

@@ -49,16 +49,18 @@ class Cloud(stand_in.Cloud):
         return self.port(nic, None, **{'device_id': nic['node_uuid']} | fields)
 
     def findings(self, complete=True, boot_networks=()):
+        return findings.find(self.fleet(complete), boot_networks)
+
+    def fleet(self, complete=True):
         nics = {node: [] for node in self.nodes}
         for nic in inventory.nics(self.nics, self.groups):
             nics[nic.node].append(nic)
-        fleet = port_index.PortIndex(
+        return port_index.PortIndex(
             map(inventory.ApiNode.from_json, self.nodes.values()),
             nics,
             map(ports.Port.from_json, self.ports),
             complete=complete,
         )
-        return findings.find(fleet, boot_networks)
 
     def verdicts(self, **options):
         return [(f.problem, f.fix) for f in self.findings(**options)]
@@ -456,6 +458,15 @@ def test_a_nic_that_has_changed_under_its_vif(cloud, change):
     cloud.port(nic)
     nic.update(change)
     assert cloud.verdicts() == [('mismatch', None)]
+
+
+def test_a_vif_on_another_link_is_to_be_rewired(cloud):
+    nic = cloud.machine()
+    cloud.port(nic)
+    nic['local_link_connection'] = {'switch_info': 'new', 'port_id': 'e1'}
+    (found,) = cloud.findings()
+    assert '"ironic-neutron-sync rewire node-0 --apply"' in found.detail
+    assert 'detach' not in found.detail
 
 
 def test_a_switch_that_was_given_a_name_is_the_same_switch(cloud):

@@ -17,7 +17,8 @@ def nodes(cloud):
     found = {}
     for name, fields in json.loads(SAMPLE).items():
         rows = fields.pop('history')
-        found[name], _ = test_explain.cabled(cloud, name=name, **fields)
+        found[name], nic = test_explain.cabled(cloud, name=name, **fields)
+        nic['local_link_connection'] = histories.LINK | {'port_id': name}
         cloud.history[found[name]['uuid']] = rows
     return found
 

@@ -65,6 +65,8 @@ def test_the_plan_changes_nothing_and_apply_carries_it_out(cli, cloud):
         assert undo(row).items() <= port.items()
         assert undo(row)['mac_address'] == port['mac_address']
         assert row['Undo'] in done.err
+    unchecked = ['switch was not checked' in r['Detail'] for r in done.rows]
+    assert unchecked == [True, False, True, False]
     assert cli('audit').rows == []
 
 

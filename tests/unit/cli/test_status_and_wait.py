@@ -54,6 +54,16 @@ def test_a_refused_port_is_shown_with_neutrons_answer(cli, cloud):
     assert 'could not be bound (HTTP 500' in cli('status').rows[0]['Cause']
 
 
+@pytest.mark.parametrize('command', [['status'], ['explain', 'node-0']])
+def test_a_port_that_is_no_spare_says_why(cli, cloud, command):
+    data = parked(cloud, status='DOWN')['driver_internal_info'][stored.KEY]
+    data['bindings'][0].update(need='any', stake='isolation')
+    data['proofs'] = ['links', 'port-status']
+    out = cli(*command).out
+    assert "an earlier tenant's network" in out
+    assert 'is enough' not in out
+
+
 def test_a_port_that_may_be_hidden_is_not_called_deleted(cli, cloud):
     parked(cloud)
     cloud.ports.clear()
