@@ -51,7 +51,8 @@ def littered(lab):
 
 
 def test_a_port_that_holds_a_mac_blocks_an_attach_until_repaired(lab):
-    node = lab.enroll()
+    # A gated node's attach would free the MAC by itself.
+    node = lab.enroll(network_interface='neutron')
     holder = node.create_vif(mac_address=node.nics[0].mac)
     with pytest.raises(openstack.exceptions.HttpException):
         node.attach_vif()
