@@ -4,6 +4,7 @@ The switch is the judge. The last tenant's network is called "tenant"; the next
 one uses "rescuing" as a network of its own.
 """
 
+import itertools
 import json
 
 import pytest
@@ -230,7 +231,9 @@ def test_what_cannot_be_proven_stays_on_record(world, override, why):
     if why == 'other-physnet':
         node.change_nic(1, physical_network='storage')
     elif why == 'smart-nic':
-        node.change_nic(1, is_smartnic=True)
+        link = node.machine.links[1] | {'hostname': 'dpu'}
+        node.change_nic(1, is_smartnic=True, local_link_connection=link)
+        world.neutron.agent_alive = itertools.count().__next__
     elif why == 'shared':
         world.enroll(state='active', nics=(nic('b'),))
     elif why == 'declined':

@@ -107,3 +107,23 @@ def test_a_newer_format_is_named_as_such():
 def test_damage_is_reported_and_never_guessed_around(data):
     with pytest.raises(stored.Unreadable, match='is damaged'):
         load(data)
+
+
+def test_the_lists_of_links_open_whole():
+    info = json.loads((SAMPLES / 'stored-links.json').read_text())
+    (entry,) = stored.load_tenant_links(info)
+    assert entry.place == 'switch leaf-4 Ethernet1/7'
+    assert 'physical network' in entry.reason
+    assert info == {
+        stored.TENANT_LINKS: stored.dump_list([entry]),
+        stored.HELD_LINKS: stored.dump_list(stored.load_held_links(info)),
+    }
+
+
+def test_a_port_that_is_no_spare_cannot_be_taken_for_one():
+    """An earlier release ignores the key, but refuses the proof."""
+    data = {**FORMAT_2, 'bindings': [{**BINDING, 'stake': 'isolation'}]}
+    with pytest.raises(stored.Unreadable):
+        load(data)
+    data['proofs'] = ['links', 'port-status']
+    assert stored.dump(load(data)) == data
