@@ -62,8 +62,8 @@ class Parked(gates.Parked):
     operation: Operation
 
 
-def enroll(lab, operation):
-    node = lab.enroll(**operation.fields)
+def enroll(lab, operation, **fields):
+    node = lab.enroll(**operation.fields | fields)
     if operation is RAMDISK_DEPLOY:
         node.attach_vif()
     return node

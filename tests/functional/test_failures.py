@@ -21,7 +21,8 @@ def ports_on(lab, node, network):
     'phase', ['provisioning', pytest.param('tenant', marks=pytest.mark.long)]
 )
 def test_each_fault_fails_the_deploy_with_the_node_off(lab, phase):
-    # A ramdisk deploy has no earlier phase that a short timeout could fail.
+    # A ramdisk deploy has no earlier phase that a short timeout could fail,
+    # and so does not wait for a failing switch either.
     first = {'deploy_interface': 'ramdisk'} if phase == 'tenant' else {}
     expected = {
         gates.start(lab, phase, 'refuse'): (
@@ -29,7 +30,7 @@ def test_each_fault_fails_the_deploy_with_the_node_off(lab, phase):
             'Tried 4 times',
             "Check the port's local_link_connection and physical_network",
         ),
-        gates.start(lab, phase, 'error'): (
+        gates.start(lab, phase, 'error', **first): (
             'went to ERROR after',
             'Tried 4 times',
             'Check the switch',

@@ -97,19 +97,21 @@ def test_dropped_sessions_cost_a_try_each_and_not_the_deploy(lab):
         assert plugs(lab, node) == (
             [True] * skip + [False] * times + [True] * (2 - skip)
         )
-        assert wiring.failed_tries(node) == [(n + 1, 4) for n in range(times)]
+        assert wiring.failed_tries(node) == [n + 1 for n in range(times)]
         wiring.assert_no_boot_port_is_left(lab, node)
 
 
 @pytest.mark.long
 def test_a_dead_switch_gets_the_tries_allowed_and_no_more(lab):
+    # At the tenant's gate, the fifth try would come after a minute.
+    short = {'neutron_sync_timeout': 45}
     cases = {
         deploy_with_drops(lab, skip=skip, times=None, driver_info=info): (
             skip,
             tries,
         )
         for skip in (0, 1)
-        for tries, info in ((4, {}), (1, gates.ONE_TRY))
+        for tries, info in ((4, short), (1, gates.ONE_TRY))
     }
     for node, (skip, tries) in cases.items():
         error = gates.failure(lab, node, gates.BOTH[skip])

@@ -86,7 +86,7 @@ def test_a_port_that_is_refused_or_in_error_at_first_is_bound_again(lab):
     for node in nodes:
         assert node.wait_for('active').last_error is None
         assert gates.boots(lab, node) == gates.BOTH
-        assert wiring.failed_tries(node) == [(1, 4), (1, 4)]
+        assert wiring.failed_tries(node) == [1, 1]
         wiring.assert_no_boot_port_is_left(lab, node)
 
 

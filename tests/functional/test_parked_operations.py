@@ -1,5 +1,6 @@
 """Cleaning, inspection and ramdisk deploys wait off and unlocked."""
 
+import functools
 import time
 
 import pytest
@@ -71,7 +72,8 @@ def test_an_aborted_operation_does_not_disturb_the_next_one(lab):
 
 @pytest.mark.long
 def test_a_port_that_fails_later_fails_the_parked_operation(lab):
-    parked = parkable.park(lab)
+    one_try = functools.partial(parkable.enroll, driver_info=gates.ONE_TRY)
+    parked = parkable.park(lab, enroll=one_try)
     for each in parked:
         lab.switch.set(each.node, 'error')
     for each in parked:

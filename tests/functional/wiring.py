@@ -112,13 +112,13 @@ def networks_wired(lab, node):
 
 
 def failed_tries(node):
-    """Each "try N of M" that the plugin has put in history, as (N, M)."""
+    """The number of each failed try that the plugin has put in history."""
     found = (
-        re.search(r'try (\d+) of (\d+)', entry['event'], re.IGNORECASE)
+        re.search(r'That was try (\d+)', entry['event'])
         for entry in node.history()
         if entry['event_type'] == 'neutron-sync'
     )
-    return [(int(each[1]), int(each[2])) for each in found if each]
+    return [int(each[1]) for each in found if each]
 
 
 def reads(lab, port, since=0):
