@@ -38,7 +38,7 @@ def test_a_stock_cloud_is_switched_over_and_back(make_lab):
 
     lab.ironic_conf.update(PLUGIN)
     assert helpers.check(lab, *files).code == 0
-    gate_with_the_option(lab, cli, files)
+    uncleaned = gate_with_the_option(lab, cli, files)
     assert cli('adopt', '--all', '--apply').code == 0
     assert {n.get().network_interface for n in nodes} == {'neutron-sync'}
 
@@ -57,7 +57,12 @@ def test_a_stock_cloud_is_switched_over_and_back(make_lab):
     bad.wait_for('deploy failed')
     assert f'Tenant port {vif}' in cli('status', bad.name).err
     assert not lab.early_power_ons()
-    assert cli('audit').column('Port', 'Problem') == {vif: 'missing'}
+    assert [
+        (row['Node'], row['Problem'], row['Port']) for row in cli('audit').rows
+    ] == [
+        (bad.name, 'missing', vif),
+        *((node.name, 'unproven', '') for node in uncleaned),
+    ]
 
     result = cli('adopt', '--revert', '--all', '--include-active', '--apply')
     assert result.code == 0
@@ -111,6 +116,7 @@ def gate_with_the_option(lab, cli, files):
         node.undeploy()
     lab.ironic_conf.update({'neutron_sync': {'gate_stock_interfaces': None}})
     lab.ironic.restart()
+    return parked, in_place
 
 
 def hide_the_package(lab):
