@@ -87,7 +87,12 @@ def _claim(
         row.node,
         row.link,
         in_use=policy.in_use(row.provision_state, off),
-        shares=related or smart or (is_flat(task) and family != 'neutron'),
+        shares=policy.may_share(
+            related=related,
+            smart=smart,
+            family='flat' if is_flat(task) else 'neutron',
+            other_family=family,
+        ),
     )
 
 
