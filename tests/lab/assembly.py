@@ -16,6 +16,7 @@ from tests.lab import nova
 from tests.lab import rabbitmq
 from tests.lab import redfish
 from tests.lab import resources
+from tests.lab.netboot import leaves
 from tests.lab.netboot import rack
 from tests.lab.ovn import tier as ovn
 
@@ -47,6 +48,9 @@ class Settings(labs.LabSettings):
     nova: bool = False
     #: Add ``lab.rack``, for QEMU guests. Only under ``./run netboot``.
     netboot: bool = False
+    #: Add ``lab.leaves``: Open vSwitch in place of each of the
+    #: ``generic_switches``, with no guests. Only under ``./run netboot``.
+    leaves: bool = False
     #: Have the services collect garbage rarely, to save CPU time in a long
     #: run. Not for a measurement.
     thrifty: bool = False
@@ -110,6 +114,9 @@ class Lab(labs.Lab):
         if wanted.netboot:
             self.rack = rack.Rack()
             components.append(self.rack)
+        if wanted.leaves:
+            self.leaves = leaves.Leaves()
+            components.append(self.leaves)
         super().__init__(wanted, progress, [*components, *extra])
 
     def enroll(self, *nics: Any, **fields: Any) -> labs.LabNode:

@@ -4,4 +4,6 @@
 ``top_of_rack``, ``guest`` and ``image``. ``bmc`` and ``gateway`` are processes
 of their own, and ``init.sh`` runs in a guest. ``contained.sh`` makes the
 namespaces that all of it runs in, and ``needs`` checks the machine.
+``leaves`` is a component with several such switches and no guests, for which
+Neutron runs as ``neutron_server``.
 """

@@ -4,6 +4,8 @@ Its network namespace has no address, so a guest gets only the packets that the
 switch forwards.
 """
 
+from collections.abc import Iterator
+import contextlib
 import json
 import pathlib
 
@@ -19,28 +21,30 @@ _BRIDGE = 'rack'
 
 
 class TopOfRack:
-    def __init__(self, where: site.Site) -> None:
+    def __init__(self, where: site.Site, name: str = NAME) -> None:
+        self.name = name
         self._site = where
-        self._database = databases.Database(where, 'rack', databases.SWITCH)
+        self._ssh_port = where.port(f'{name}-sshd')
+        self._database = databases.Database(where, name, databases.SWITCH)
         self._files = self._database.directory
         self._key = self._files / 'key'
         #: The process whose network namespace holds the switch's ports.
-        self.pid = namespaces.create(where, 'top-of-rack')
+        self.pid = namespaces.create(where, name)
         self._start_open_vswitch()
         self._start_sshd()
 
-    def device_options(self) -> settings.Options:
+    def device_options(self, **more: object) -> settings.Options:
         device = {
             'device_type': 'netmiko_ovs_linux',
             'ip': site.HOST,
-            'port': self._site.port('sshd'),
+            'port': self._ssh_port,
             # Under another name with uid 0, netmiko logs out and times out.
             'username': 'root',
             'key_file': self._key,
             'ngs_fake_sleep_min_s': None,
             'ngs_fake_sleep_max_s': None,
         }
-        return {f'genericswitch:{NAME}': device}
+        return {f'genericswitch:{self.name}': device | more}
 
     def add_port(self, name: str, vlan: int | None = None) -> None:
         """Switch an interface of this namespace; with no VLAN, as a trunk."""
@@ -51,6 +55,14 @@ class TopOfRack:
     def add_tap(self, name: str) -> None:
         namespaces.ip(self.pid, 'tuntap', 'add', name, 'mode', 'tap')
         self.add_port(name)
+
+    def add_cableless_port(self, name: str) -> None:
+        """Add a port that has a VLAN tag like any other, but no traffic."""
+        # A patch port needs no device, so its name may have a slash.
+        self._vsctl(
+            *('add-port', _BRIDGE, name, '--', 'set', 'interface', name),
+            *('type=patch', 'options:peer=nothing'),
+        )
 
     def cable(self, name: str, pid: int, vlan: int) -> None:
         """Add a port whose other end, of the same name, is at a process."""
@@ -65,6 +77,32 @@ class TopOfRack:
     def vlan(self, name: str) -> int | None:
         return json.loads(self._vsctl('get', 'port', name, 'tag')) or None
 
+    def changes(self, name: str) -> list[tuple[float, int | None]]:
+        """The time and the new tag of each change of a port's VLAN.
+
+        The database's file is a log of its transactions, each with its time.
+        """
+        row = self._vsctl('get', 'port', name, '_uuid')
+        *lines, _unfinished = self._database.file.read_text().split('\n')
+        found = []
+        for done in (json.loads(x) for x in lines if x.startswith('{')):
+            if tag := done.get('Port', {}).get(row, {}).get('tag'):
+                vlan = tag if isinstance(tag, int) else None
+                found.append((done['_date'] / 1000, vlan))
+        return found
+
+    def forget_vlan(self, name: str) -> None:
+        self._vsctl('clear', 'port', name, 'tag', 'vlan_mode')
+
+    @contextlib.contextmanager
+    def away(self) -> Iterator[None]:
+        """Refuse SSH. The ports keep their VLANs."""
+        self._sshd.kill()
+        try:
+            yield
+        finally:
+            self._sshd.start()
+
     def _vsctl(self, *arguments: str) -> str:
         database = f'--db={self._database.address}'
         return namespaces.run('ovs-vsctl', database, *arguments)
@@ -72,7 +110,7 @@ class TopOfRack:
     def _start_open_vswitch(self) -> None:
         self._database.service.start()
         self._site.service(
-            'top-of-rack',
+            self.name,
             *namespaces.inside(self.pid),
             programs.find('ovs-vswitchd', 'openvswitch-switch'),
             *(self._database.address, '--disable-system'),
@@ -88,15 +126,16 @@ class TopOfRack:
         namespaces.run(
             'ssh-keygen', '-q', '-t', 'ed25519', '-N', '', '-f', self._key
         )
-        self._site.service(
-            'sshd',
+        self._sshd = self._site.service(
+            f'{self.name}-sshd',
             *(server, '-D', '-e', '-f', self._sshd_config()),
-            ready=lambda: site.listens(self._site.port('sshd')),
-        ).start()
+            ready=lambda: site.listens(self._ssh_port),
+        )
+        self._sshd.start()
 
     def _sshd_config(self) -> pathlib.Path:
         options = {
-            'ListenAddress': f'{site.HOST}:{self._site.port("sshd")}',
+            'ListenAddress': f'{site.HOST}:{self._ssh_port}',
             'HostKey': self._key,
             'AuthorizedKeysFile': f'{self._key}.pub',
             'AuthenticationMethods': 'publickey',
