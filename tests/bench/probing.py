@@ -14,6 +14,8 @@ OPTIONS: dict[str, dict[str, object]] = {
 }
 #: The ``[api]`` options for a lab without the plugin.
 ALONE: dict[str, object] = {'middleware': 'lab-probe'}
+#: For ``link_probe`` instead.
+LINK_OPTIONS = {'api': {'middleware': 'neutron-sync,lab-link-probe'}}
 
 _LOOKS = 9
 _BETWEEN_LOOKS = 0.5

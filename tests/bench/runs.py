@@ -38,6 +38,9 @@ class Sizes:
     #: Seconds over which a load is watched.
     window: float = 15.0
     requests: int = 1000
+    #: Enrolled NICs, and the binds with the guard on, and off, at each size.
+    nics: tuple[int, ...] = (1000, 5000, 10_000)
+    binds: int = 5
 
 
 FULL = Sizes()
@@ -57,6 +60,8 @@ QUICK = Sizes(
     fleets=(50, 100),
     window=3.0,
     requests=100,
+    nics=(100, 500),
+    binds=1,
 )
 
 _IRONIC: settings.Options = {
@@ -70,12 +75,14 @@ _IRONIC: settings.Options = {
 
 
 class _Probe(Component):
-    """Makes ``probe`` known to Ironic. A measure's options turn it on."""
+    """Makes the probes known to Ironic. A measure's options turn one on."""
 
     def prepare(self, lab: labs.Lab) -> None:
         lab.site.add_entry_points(
             'probe',
-            '[ironic.api.middleware]\nlab-probe = tests.bench.probe:Probe\n',
+            '[ironic.api.middleware]\n'
+            'lab-probe = tests.bench.probe:Probe\n'
+            'lab-link-probe = tests.bench.link_probe:LinkProbe\n',
         )
 
 

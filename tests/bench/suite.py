@@ -21,8 +21,10 @@ from tests.bench import failures
 from tests.bench import figures
 from tests.bench import flaky_switch
 from tests.bench import generic_switch
+from tests.bench import hand_over
 from tests.bench import host
 from tests.bench import idle
+from tests.bench import link_guard
 from tests.bench import load
 from tests.bench import middleware
 from tests.bench import outage
@@ -57,6 +59,8 @@ MEASURES: dict[str, Measure] = {
     'idle': idle,
     'middleware': middleware,
     'costs': costs,
+    'link-guard': link_guard,
+    'hand-over': hand_over,
 }
 
 

@@ -28,6 +28,19 @@ def test_the_commands_give_the_right_answers_for_a_whole_fleet(tmp_path):
     assert set(samples) == {'status', 'audit', 'report'}
 
 
+def test_the_guard_is_timed_on_and_off_in_each_fleet(tmp_path):
+    fleets = quick_run(tmp_path, 'link-guard')['samples']['fleets']
+    assert [len(sizes) for sizes in fleets.values()] == [2, 2, 2]
+
+
+def test_a_proof_takes_a_session_only_for_a_nic_without_pxe(tmp_path):
+    samples = quick_run(tmp_path, 'hand-over')['samples']
+    assert [
+        [sides[side][0]['sessions'] for side in ('stock', 'off', 'on')]
+        for sides in samples.values()
+    ] == [[4, 4, 4], [3, 3, 4]]
+
+
 def test_more_cleanings_than_workers_wait_where_stock_is_refused(tmp_path):
     measure = quick_run(tmp_path, 'parked-cleanings')
     assert [row for row in measure['rows'] if row['met'] is False] == []

@@ -45,7 +45,24 @@ def operations(one_nic, four_nics):
     ]
 
 
+def guarded(nics, on, off):
+    return {
+        'nics': nics,
+        'on': [{'checks': on, 'to_bind': 0.5}],
+        'off': [{'checks': off, 'to_bind': 0.5}],
+    }
+
+
+def handed_over(on, sessions):
+    return {
+        'stock': [{'seconds': 12, 'sessions': 4}],
+        'off': [{'seconds': 10, 'sessions': 4}],
+        'on': [{'seconds': on, 'sessions': sessions}],
+    }
+
+
 PERIODIC = [{'seconds': 0.002, 'statements': 1}]
+ALL_PXE = 'every NIC has the PXE flag'
 PILE = {
     'nodes': 200,
     'pool': 50,
@@ -140,6 +157,16 @@ SAMPLES = {
         'event_to_read': [0.01],
         'statements': {'parked': [130], 'off': [100], 'stock': [90]},
         'periodic_task': PERIODIC,
+    },
+    'link-guard': {
+        'database': 'SQLite',
+        'fleets': {
+            'any': [guarded(1000, 0.01, 0.005), guarded(10_000, 0.099, 0.05)]
+        },
+    },
+    'hand-over': {
+        ALL_PXE: handed_over(10.4, 4),
+        'other': handed_over(13, 5),
     },
 }
 
@@ -247,6 +274,10 @@ def test_a_factor_is_never_rounded_up_to_its_target():
         ('idle', ('ours', 'requests'), 1, 'requests'),
         ('idle', ('ours', 'cpu'), 0.3, 'core'),
         ('middleware', ('back to back', 'ours'), [0.00421], 'POST'),
+        ('link-guard', ('fleets', 'any', 1, 'off', 0, 'checks'), 0.048, '10,'),
+        ('link-guard', ('fleets', 'any', 0, 'on', 0, 'checks'), 0.009, 'grow'),
+        ('hand-over', (ALL_PXE,), handed_over(10.6, 4), 'PXE'),
+        ('hand-over', (ALL_PXE,), handed_over(10, 5), 'PXE'),
     ],
 )
 def test_a_narrow_miss_fails_its_own_row(name, path, value, missed):
