@@ -47,6 +47,8 @@ def test_a_short_run_meets_every_fault_and_finds_no_violation(
         'links of active nodes',
         "ports that name a bystander's link",
         "tenants' own ports",
+        'miscabled enrolments',
+        "tenants' VLANs that an undeploy left",
     ):
         assert counts(output, fault)[0] > 0
     (planted,) = counts(output, 'leftovers planted')

@@ -56,6 +56,17 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         action='store_true',
         help="turn off Ironic's power sync, which a kill can mislead",
     )
+    parser.add_argument(
+        '--stock',
+        action='store_true',
+        help="play the same plan on Ironic's own neutron interface",
+    )
+    parser.add_argument(
+        '--calm',
+        action='store_true',
+        help='leave out the outages and the random flakes, which few of '
+        "stock's deploys survive",
+    )
     arguments = parser.parse_args(argv)
     if not arguments.minutes > 0:
         parser.error('--minutes must be more than 0')
@@ -74,20 +85,27 @@ def _run(arguments: argparse.Namespace) -> None:
         console.print(f'{elapsed:4.0f} s  {message}', soft_wrap=True)
 
     progress(f'{deploys} deploys, seed {seed}')
-    settings = dataclasses.replace(run.SETTINGS, directory=arguments.directory)
+    settings = dataclasses.replace(
+        run.SETTINGS, directory=arguments.directory, plugin=not arguments.stock
+    )
     if arguments.no_power_sync:
         ironic = labs.merged(settings.ironic, _NO_POWER_SYNC)
         settings = dataclasses.replace(settings, ironic=ironic)
+    drawn = plan.draw(deploys, seed)
     with labs.Lab(settings, progress) as lab:
         events = noise.Noise(lab, seed)
         with events.running():
-            play = run.Run(lab, plan.draw(deploys, seed), progress)
+            play = run.Run(
+                lab, drawn.calm() if arguments.calm else drawn, progress
+            )
             found = play.play(until=started + 60 * arguments.minutes)
         flakes = flakiness.counts(found.records)
         report.faults(console, found.strikes, flakes, events.counts())
         # Nodes that the run has left broken are kept as they are.
         count = report.judgement(console, found)
-        if count := count or report.repairs(console, play.last_act()):
+        if not (count or arguments.stock):
+            count = report.repairs(console, play.last_act())
+        if count:
             # Raised in the block, so that the directory is kept.
             raise labs.LabError(f'Violations: {count}. See {lab.site.root}')
         progress('No violations')

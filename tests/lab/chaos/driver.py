@@ -42,10 +42,13 @@ class Driver:
         machine: plan.Machine,
         number: int,
         done: Callable[[facts.Operation], object],
+        rival: labs.Node | None = None,
     ) -> None:
+        """:param rival: a live server, whose link the only NIC is to name."""
         self.machine = machine
+        self._rival = rival
         self.node = lab.enroll(
-            _nics(machine, number),
+            _miscabled(lab, rival) if rival else _nics(machine, number),
             state='enroll',
             automated_clean=machine.automated_clean,
             deploy_interface='ramdisk' if machine.ramdisk_deploy else 'direct',
@@ -84,6 +87,13 @@ class Driver:
                     self._client.delete(vif)
                 earlier = self._vifs
 
+    def try_once(self) -> None:
+        """Ask for the node's only operation, and leave it if that fails."""
+        (life,) = self.machine.lives
+        self._now = self._watch.next()[self.node.id]
+        with contextlib.suppress(client.Stuck, client.HeldBack):
+            self._perform(life.operations[0], life)
+
     def close(self) -> None:
         """Give a node the next boot, by which its leftovers must be gone."""
         if self._untidy and not self.retired:
@@ -99,13 +109,19 @@ class Driver:
                 continue
             if life.mishap and index == len(life.operations) - 2:
                 self._meet(life.mishap, kind, life)
-            elif life.switch_away and kind is _Kind.UNDEPLOY:
-                with self._lab.switch.away(
-                    self.node, action='unplug', times=len(self._vifs)
-                ):
+            elif kind is _Kind.UNDEPLOY:
+                with self._switches_away(life):
                     self._see_through(kind, life)
             else:
                 self._see_through(kind, life)
+
+    def _switches_away(self, life: plan.Life) -> contextlib.ExitStack:
+        stack = contextlib.ExitStack()
+        wired = self.node.nics[: len(self._vifs)]
+        for nic, times in zip(wired, life.away, strict=False):
+            if times:
+                stack.enter_context(self._lab.switch.away(nic, times=times))
+        return stack
 
     def _meet(
         self, mishap: plan.Mishap, kind: plan.Kind, life: plan.Life
@@ -185,7 +201,9 @@ class Driver:
             kind=kind,
             boots=self.machine.boots(kind),
             began=time.time(),
-            links=self.node.links,
+            # The cable of a miscabled NIC is not where its record says.
+            links=() if self._rival else self.node.links,
+            rival=self._rival.id if self._rival else None,
             may_fail=self.retired and kind is not _Kind.UNDEPLOY,
         )
         self._client.refusals = operation.refusals
@@ -270,6 +288,11 @@ def _nics(machine: plan.Machine, number: int) -> list[labs.Nic]:
         labs.Nic(pxe_enabled=index < machine.pxe_nics, fields=fields(index))
         for index in range(2)
     ]
+
+
+def _miscabled(lab: labs.Lab, rival: labs.Node) -> list[labs.Nic]:
+    link = lab.cloud.baremetal.get_port(rival.nics[0].id).local_link_connection
+    return [labs.Nic(fields={'local_link_connection': link})]
 
 
 def _unanswered(

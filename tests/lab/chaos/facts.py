@@ -38,6 +38,8 @@ class Operation:
     may_fail: bool = False
     #: Its error blames an earlier request that got no answer.
     held_back: bool = False
+    #: The live server whose link one of the node's NICs names by mistake.
+    rival: str | None = None
 
 
 @dataclasses.dataclass

@@ -75,7 +75,9 @@ def play(
         'leftovers planted': sum(map(len, leftovers)),
         'repairs': sum(row['Result'] == 'fixed' for row in first.rows),
         'ports that had to stay': len(planted.untouchable),
-        'left for an operator': len(second.rows),
+        'left for an operator': sum(
+            row['Problem'] != 'unproven' for row in second.rows
+        ),
     }
     return Outcome(counts, violations)
 

@@ -1,10 +1,11 @@
 """Judge a run by what the switch's links carried."""
 
 import collections
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 import dataclasses
 
 from ironic_neutron_sync.lab import journal
+from ironic_neutron_sync.lab import settings
 from ironic_neutron_sync.lab.hardware import vlans
 from tests.lab.chaos import boots
 from tests.lab.chaos import facts
@@ -23,6 +24,16 @@ class Cut:
     carried: str | None
     #: The Neutron port whose request did it, if one did.
     port: str | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Inherited:
+    """A vacant node booted with a link on an earlier tenant's VLAN."""
+
+    operation: facts.Operation
+    time: float
+    #: The network that each such link carried.
+    vlans: Mapping[str, str]
 
 
 class Links:
@@ -72,6 +83,32 @@ class Links:
             if change['network'] not in right
         ]
 
+    def tenant_vlans(
+        self, boot: boots.Boot, links: Collection[str]
+    ) -> dict[str, str]:
+        """The links on a tenant's VLAN, unless a port of this boot asks so."""
+        asked = {(x, p['network']) for p in boot.own for x in p['links']}
+        return {
+            link: vlan
+            for link in links
+            if (vlan := self._tenant_vlan(link, boot.power_on.time))
+            and (link, vlan) not in asked
+        }
+
+    def missed_in_undeploys(self) -> int:
+        """How many links kept a tenant's VLAN, as their switch was away."""
+        return sum(
+            any(
+                each['refused'] == 'away'
+                and operation.began <= each.time <= operation.ended
+                and self._tenant_vlan(link, each.time)
+                for each in self._refused[link]
+            )
+            for operation in self._run.operations
+            if operation.kind is plan.Kind.UNDEPLOY
+            for link in operation.links
+        )
+
     def outlived_unbind(self, change: journal.LabRecord, until: float) -> bool:
         """Whether the VLAN stayed because an unplug never reached the switch.
 
@@ -106,3 +143,7 @@ class Links:
             for link in operation.links
             for each in self._refused[link]
         )
+
+    def _tenant_vlan(self, link: str, time: float) -> str | None:
+        vlan = self._history.at(link, time)
+        return None if vlan in settings.BOOT_NETWORKS else vlan

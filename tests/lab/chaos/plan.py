@@ -16,6 +16,18 @@ _OPERATIONS_BETWEEN_OUTAGES = 40
 _DEPLOYS_FOR_AN_ADOPTED_SERVER = 5
 _STOP = (2, 6)
 _HANG = (12, 18)
+# How many sessions each NIC's switch misses from an undeploy on, and the share
+# of lives. The unbind is one. A failed bind is two, as Neutron deletes its
+# port. So 9 outlast bind_retries.
+_ABSENCES = {
+    (0, 0): 0.4,
+    (1, 0): 0.05,
+    (1, 1): 0.1,
+    (0, 9): 0.1,
+    (3, 3): 0.1,
+    (0, 1): 0.1,
+    (0, 3): 0.15,
+}
 
 
 class Kind(enums.StrEnum):
@@ -81,8 +93,9 @@ class Life:
     operations: tuple[Kind, ...]
     #: It is there before the first operation.
     own_port: OwnPort | None = None
-    #: The switch is away for the undeploy's unbinds.
-    switch_away: bool = False
+    #: How many sessions each NIC's switch misses, from the undeploy's unbind
+    #: on. It is back by the end of the undeploy and its cleaning.
+    away: tuple[int, int] = (0, 0)
     #: It strikes the operation before the undeploy, in a node's last life.
     mishap: Mishap | None = None
 
@@ -123,9 +136,11 @@ class Bystander:
     server: Server
     #: The index of the recabled machine whose old link it has.
     takes_from: int | None
-    #: An adopted one gets a VIF once so many operations have ended, and the
-    #: switch then fails in this way.
+    #: Its turn comes once so many operations have ended.
     after: int
+    #: This is then asked of a new node whose NIC names its link.
+    miscabled: Kind
+    #: An adopted one also gets a VIF, and the switch fails in this way.
     flake: flakes.Kind
 
 
@@ -144,6 +159,12 @@ class Plan:
     machines: list[Machine]
     rounds: list[Round]
     bystanders: list[Bystander]
+    #: The switch's attempts and Neutron's answers fail all the while.
+    flaky: bool = True
+
+    def calm(self) -> 'Plan':
+        """The same lives and hazards, with no outage and no random flake."""
+        return dataclasses.replace(self, rounds=[], flaky=False)
 
 
 def draw(deploys: int, seed: int) -> Plan:
@@ -211,16 +232,15 @@ def _life(rng: random.Random, first: bool, reboots: tuple[Kind, ...]) -> Life:
             (1, (Kind.ATTACH, Kind.DETACH, Kind.REBUILD)),
             (1, (Kind.REBUILD, Kind.ATTACH, Kind.DETACH)),
             (1, (Kind.ATTACH, Kind.REBUILD, Kind.DETACH)),
-            (2, (Kind.DETACH, Kind.REBUILD, Kind.ATTACH)),
+            ends_with_two := (2, (Kind.DETACH, Kind.REBUILD, Kind.ATTACH)),
         ]
     )
+    (away,) = rng.choices(list(_ABSENCES), list(_ABSENCES.values()))
+    if away[1]:
+        vifs, during = ends_with_two
     at = during.index(Kind.REBUILD)
     kinds = (*during[:at], *reboots, *during[at + 1 :])
-    return Life(
-        vifs,
-        (*before, Kind.DEPLOY, *kinds, Kind.UNDEPLOY),
-        switch_away=rng.random() < 0.15,
-    )
+    return Life(vifs, (*before, Kind.DEPLOY, *kinds, Kind.UNDEPLOY), away=away)
 
 
 def _on_one_session(rng: random.Random, machine: Machine, _: int) -> Machine:
@@ -261,16 +281,20 @@ def _with_own_port(rng: random.Random, machine: Machine, _: int) -> Machine:
     return dataclasses.replace(machine, lives=tuple(lives))
 
 
-def _blocked() -> Machine:
-    """It cannot be cleaned without cutting a bystander off."""
+def newcomer(kind: Kind) -> Machine:
+    """A new node with one operation ahead of it."""
     return Machine(
-        lives=(Life(0, (Kind.CLEAN,)),),
+        lives=(Life(0, (kind,)),),
         pxe_nics=1,
         ramdisk_deploy=False,
         automated_clean=False,
         switch_delay=0.0,
-        left=Left.MAC_HOLDER,
     )
+
+
+def _blocked() -> Machine:
+    """It cannot be cleaned without cutting a bystander off."""
+    return dataclasses.replace(newcomer(Kind.CLEAN), left=Left.MAC_HOLDER)
 
 
 def _bystanders(
@@ -282,11 +306,13 @@ def _bystanders(
     servers = list(itertools.islice(kinds, max(len(left), len(Server))))
     lives = sum(len(each.lives) for each in machines)
     servers += [Server.ADOPTED] * (lives // _DEPLOYS_FOR_AN_ADOPTED_SERVER - 1)
+    asked = itertools.cycle([Kind.INSPECT, Kind.CLEAN])
     return [
         Bystander(
             server,
             takes_from,
             rng.randrange(operations // 2),
+            next(asked),
             rng.choice(['raise', 'error', 'lose']),
         )
         for server, takes_from in itertools.zip_longest(servers, left)

@@ -40,6 +40,7 @@ def judgement(console: rich_console.Console, run: facts.Facts) -> int:
         list(links.Links(run).cuts()),
         verdict.own_ports_deleted(run),
     )
+    inherited = verdict.inherited_vlans(run)
     of_bystanders = sum(bool(cut.connection.bystander) for cut in cuts)
     _kinds(console, outcomes)
     _stakes(console, run)
@@ -52,6 +53,7 @@ def judgement(console: rich_console.Console, run: facts.Facts) -> int:
         ('all', len(outcomes)),
         ('violation: power-ons outside any operation', len(strays)),
         ('violation: ports left at the end', len(left)),
+        ("violation: boots on an earlier tenant's VLAN", len(inherited)),
         ("violation: bystanders' links changed", of_bystanders),
         (
             'violation: links of active nodes unwired',
@@ -65,6 +67,7 @@ def judgement(console: rich_console.Console, run: facts.Facts) -> int:
         *(_line(*each) for each in outcomes.items() if each[1].violation),
         *(f'{each.node}: powered on at {each.time:.1f}' for each in strays),
         *(_LEFT.format_map(port) for port in left),
+        *map(_inherited, inherited),
         *map(_cut, cuts),
         *(f"Port {port}, a tenant's own, was deleted." for port in deleted),
     ]
@@ -105,8 +108,21 @@ def _stakes(console: rich_console.Console, run: facts.Facts) -> None:
         ('links of active nodes', kinds[None]),
         ("ports that name a bystander's link", len(run.left_behind)),
         ("tenants' own ports", len(run.own_ports)),
+        ('miscabled enrolments', sum(bool(o.rival) for o in run.operations)),
+        (
+            "tenants' VLANs that an undeploy left",
+            links.Links(run).missed_in_undeploys(),
+        ),
     ]
     console.print(_table(('At stake', 'Count'), rows))
+
+
+def _inherited(boot: links.Inherited) -> str:
+    vlans = ', '.join(f'{k} on {v}' for k, v in boot.vlans.items())
+    return (
+        f'{boot.operation.node}: {boot.operation.kind}: powered on at '
+        f'{boot.time:.1f} with {vlans}.'
+    )
 
 
 def _cut(cut: links.Cut) -> str:

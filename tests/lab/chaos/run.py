@@ -57,6 +57,7 @@ class Run:
         self._strikes: list[facts.Strike] = []
         self._drivers: list[driver.Driver] = []
         self._bystanders: list[bystanders.Bystander] = []
+        self._miscabled: list[driver.Driver] = []
         self._connections: list[facts.Connection] = []
         self._left_behind: list[str] = []
         self._began = 0.0
@@ -102,15 +103,15 @@ class Run:
     def _play(self, pool: futures.Executor, until: float) -> None:
         self._set_stage()
         self._began = time.time()
-        flakiness.begin(self._lab, self._plan.seed)
+        if self._plan.flaky:
+            flakiness.begin(self._lab, self._plan.seed)
         lives = [pool.submit(each.live, until) for each in self._drivers]
-        attaches = [
-            pool.submit(self._attach_in_turn, each, lives)
-            for each in self._bystanders
-            if each.wanted.server is plan.Server.ADOPTED
+        turns = [
+            pool.submit(self._take_turn, *each, lives)
+            for each in zip(self._bystanders, self._miscabled, strict=True)
         ]
         self._strike_during(lives)
-        self._await(lives + attaches)
+        self._await(lives + turns)
         flakiness.end(self._lab)
         self._await([pool.submit(each.close) for each in self._drivers])
 
@@ -133,22 +134,31 @@ class Run:
             self._bystanders.append(bystanders.Bystander(lab, wanted, link))
         for each in self._bystanders:
             self._connections += each.await_up()
+            machine = plan.newcomer(each.wanted.miscabled)
+            self._miscabled.append(
+                driver.Driver(
+                    lab, self._watch, machine, 0, self._note, each.node
+                )
+            )
         for each in self._drivers:
             if each.machine.one_session:
                 lab.switch.one_session(each.node)
                 lab.switch.slow(each.node, seconds=_SESSION)
         self._set_delays()
 
-    def _attach_in_turn(
+    def _take_turn(
         self,
         server: bystanders.Bystander,
+        miscabled: driver.Driver,
         lives: Sequence[futures.Future[None]],
     ) -> None:
         while len(self._operations) < server.wanted.after:
             if all(each.done() for each in lives):
                 return
             self._watch.pause(1)
-        server.attach(self._watch, self._note)
+        miscabled.try_once()
+        if server.wanted.server is plan.Server.ADOPTED:
+            server.attach(self._watch, self._note)
 
     def _create_tenant_networks(self) -> None:
         others = bystanders.NETWORK, recabling.NETWORK

@@ -28,6 +28,12 @@ LATE = 600.0
 _PASSED = re.compile(r'(\w+) (?:ports|resources) ready')
 _UNTIL = re.compile(r'until (\d\d):(\d\d):(\d\d) UTC')
 _DAY = 24 * 3600
+_ON_A_VACANT_NODE = (
+    plan.Kind.INSPECT,
+    plan.Kind.CLEAN,
+    plan.Kind.DEPLOY,
+    plan.Kind.UNDEPLOY,
+)
 
 
 class Outcome(enums.StrEnum):
@@ -72,10 +78,23 @@ def stray_power_ons(run: facts.Facts) -> list[judge.JudgedPowerOn]:
     ]
 
 
+def inherited_vlans(run: facts.Facts) -> list[links.Inherited]:
+    """Nothing excuses these, as a bind can prove every link of the run."""
+    evidence = _Evidence(run)
+    return [
+        links.Inherited(operation, boot.power_on.time, found)
+        for operation in run.operations
+        if operation.kind in _ON_A_VACANT_NODE
+        for boot in evidence.boots(operation)
+        if (found := evidence.links.tenant_vlans(boot, operation.links))
+    ]
+
+
 def boots_on_a_kept_vlan(run: facts.Facts) -> int:
     """Boots with a link on a VLAN that its unbind could not take away.
 
-    Neutron answers 200 to such an unbind, so they are counted apart.
+    Neutron answers 200 to such an unbind, so they are counted apart. Those
+    that are ``inherited_vlans`` too are violations all the same.
     """
     evidence = _Evidence(run)
     return sum(
@@ -206,6 +225,8 @@ def _outcome(operation: facts.Operation, evidence: _Evidence) -> Outcome:
         return unsafe
     if operation.stuck:
         return Outcome.STUCK
+    if operation.rival and power_ons:
+        return Outcome.UNWIRED
     if operation.failed and _had_to_fail(operation, evidence):
         return Outcome.HELD_BACK
     if not all(_excused(operation, r, evidence) for r in operation.refusals):
@@ -257,6 +278,7 @@ def _had_to_fail(operation: facts.Operation, evidence: _Evidence) -> bool:
     # To mend or undo the attach of an adopted server could reset its link.
     return (
         operation.may_fail
+        or f'node {operation.rival} is using' in operation.error
         or operation.kind is plan.Kind.ATTACH_ADOPTED
         or (operation.held_back and evidence.left_in_doubt(operation))
     )

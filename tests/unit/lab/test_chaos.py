@@ -297,6 +297,50 @@ def test_a_vlan_that_its_unplug_never_reached_is_counted_apart(cause, strikes):
 
 
 @pytest.mark.parametrize(
+    ('kind', 'changes', 'boots'),
+    [
+        (Kind.DEPLOY, [], []),
+        (Kind.DEPLOY, [KEPT], [21, 51]),
+        (Kind.INSPECT, [KEPT], [21, 51]),
+        (Kind.CLEAN, [KEPT], [21, 51]),
+        (Kind.UNDEPLOY, [KEPT], [21, 51]),
+        (Kind.REBUILD, [KEPT], []),
+        (Kind.DEPLOY, [KEPT, vlan(20, 'provisioning', SECOND_LINK)], []),
+        (Kind.DEPLOY, [KEPT, vlan(22, None, SECOND_LINK)], [21]),
+        # The last tenant but one had the same network.
+        (Kind.DEPLOY, [vlan(0, 'tenant', SECOND_LINK)], [21, 51]),
+        # A boot port that the switch has failed is no excuse.
+        (
+            Kind.DEPLOY,
+            [KEPT, port(2, 'provisioning', 'ERROR', 'x', 2)],
+            [21, 51],
+        ),
+    ],
+)
+def test_no_absent_switch_excuses_an_earlier_tenants_vlan(
+    kind, changes, boots
+):
+    done = operation(kind, links=LINKS, boots=('provisioning', 'tenant'))
+    run = run_of([*PLUGGED, refused(5, 'away'), *changes], operations=[done])
+    assert [each.time for each in verdict.inherited_vlans(run)] == boots
+
+
+@pytest.mark.parametrize(
+    ('error', 'records', 'expected'),
+    [
+        ('node live is using leaf-1', [], Outcome.HELD_BACK),
+        ('node other is using leaf-1', [], Outcome.LOST),
+        ('node live is using leaf-1', RAMDISK, Outcome.UNWIRED),
+    ],
+)
+def test_a_miscabled_node_must_fail_unbooted_and_name_the_server(
+    error, records, expected
+):
+    fields = {'rival': 'live', 'failed': 'deploy failed', 'error': error}
+    assert outcome(operation(**fields), records) is expected
+
+
+@pytest.mark.parametrize(
     ('strikes', 'expected'),
     [([], Outcome.CROWDED), ([kill(8)], Outcome.DONE)],
 )
@@ -421,6 +465,13 @@ def test_a_plan_for_all_nodes_has_every_hazard(seed):
     assert kinds == set(Kind) - {Kind.ATTACH_ADOPTED}
     assert {life.mishap for life in lives} == {None, *plan.Mishap}
     assert any(life.own_port for life in lives)
+    assert any(
+        life.away[1] and life.vifs == 2 and machine.pxe_nics == 1
+        for machine in drawn.machines
+        for life in machine.lives
+    )
+    asked = {each.miscabled for each in drawn.bystanders}
+    assert asked == {Kind.INSPECT, Kind.CLEAN}
     assert any(machine.one_session for machine in drawn.machines)
     taken = [
         drawn.machines[each.takes_from].left
