@@ -169,9 +169,11 @@ def _on_snapshot(hold: holds.Hold, progress: snapshots.Progress) -> Decision:
     if unproven and in_time:
         times.append(min(answered + _WHILE_UNPROVEN, hold.deadline))
     if snapshots.enough(progress.ports):
-        times.append(_due(hold, progress))
-        if answered >= times[-1]:
-            return Ready(report)
+        # A declined link gets its retries before its proof is given up.
+        if not any(r.binding.stake and r.port in curable for r in repairs):
+            times.append(_due(hold, progress))
+            if answered >= times[-1]:
+                return Ready(report)
     elif rules.decide(ports, expired=False) is rules.Verdict.FAILED:
         return Failed(errors.PortFailed(report))
     elif snapshot.last and snapshot.failure:
@@ -203,7 +205,8 @@ def _repairs(hold: holds.Hold, ports: _Ports) -> list[Repair]:
         patient = hold.patient and port.cause not in rules.DECLINED
         held_back = done.owed and (done.last or hold.since) > hold.deadline
         allowed = (patient or not used_up) and not (done.final or held_back)
-        needed = port.stake or _node_depends_on(binding, hold, ports)
+        proves = binding.stake is rules.Stake.ISOLATION
+        needed = proves or port.stake or _node_depends_on(binding, hold, ports)
         if curable and allowed and needed:
             remedy = Remedy.REBIND
             doublings = max(0, done.count - 1) + done.lost

@@ -97,4 +97,5 @@ def _switch(link: Link) -> dict[str, str]:
 
 
 def _text(value: object) -> str:
-    return str(value or '').strip().lower()
+    # Switches take "Ethernet 7" for "Ethernet7".
+    return ''.join(str(value or '').lower().split())

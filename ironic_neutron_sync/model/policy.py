@@ -16,7 +16,7 @@ the port, at this point. Any other is *our own*. The rules, in order:
    own writes never take a port from another host.
 2. Whose link is it? No write changes a link that another node in use names
    and this one does not. If both name it, one record is wrong. Then only what
-   is as stock is sent, and with the guard on, no create or bind, unless the
+   is as stock is sent, and with the guard on, that only if the
    nodes may share. But a node keeps a link that it *holds*: one that it had
    when its operation began. Our own writes need the link to be this node's:
    one of its NICs names it, or the port is on its record. A MAC proves
@@ -277,7 +277,7 @@ def rivals(link: links.Link, facts: Facts) -> list[Claim]:
 
 
 def taken_by(link: links.Link, facts: Facts) -> str | None:
-    """The node for whose sake the guard refuses to bind one of our links."""
+    """The node for whose sake the guard refuses to touch one of our links."""
     found = (claim for claim in users(link, facts) if not claim.shares)
     return next((claim.node for claim in found), None)
 
@@ -330,8 +330,7 @@ def _whose_link(write: Write, facts: Facts) -> Objection | None:
         ours, place = links.among(link, node.links), explain.place(link)
         rival = next((claim.node for claim in users(link, facts)), None)
         if ours and write.as_stock:
-            binds = write.verb is not Verb.UPDATE and link in write.plugs
-            rival = taken_by(link, facts) if facts.guarded and binds else None
+            rival = taken_by(link, facts) if facts.guarded else None
         old_link_of_ours = plugged_for_it and link not in write.to
         if rival:
             reason = f'it names {place}, which node {rival} is using'

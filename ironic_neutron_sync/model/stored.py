@@ -32,6 +32,8 @@ LATE = 'neutron_sync_late'
 TENANT_LINKS = 'neutron_sync_tenant_links'
 #: The links that the node may bind during its operation, whoever names them.
 HELD_LINKS = 'neutron_sync_held_links'
+#: Present while the node may have boot ports that only prove a link.
+PROOF_PORTS = 'neutron_sync_proof_ports'
 
 _WHERE = f'The wait stored in driver_internal_info/{KEY}'
 _LONGEST = 365 * 86400

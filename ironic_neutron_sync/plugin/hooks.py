@@ -247,6 +247,10 @@ class SyncNetwork(base.NetworkInterface):
             later = isolation.tenant_links(door.facts.node)
         network = door.network(phase)
         plan = boot_ports.plan(task, phase, network, list(security_groups))
+        # By now a server is off and unwired, so do not fail it for a spare.
+        vacant = door.facts.occupancy is policy.Occupancy.VACANT
+        if door.facts.guarded and not vacant:
+            plan = boot_ports.without_taken_spares(door, plan)
         usable = nics.describe(task, plan.usable)
         guard.check(door, [*usable.links, *later])
         wanted = needs.planned(usable, phase)

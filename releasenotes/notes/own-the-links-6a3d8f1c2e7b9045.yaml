@@ -15,7 +15,7 @@ upgrade:
     correct each ``shared-link``. Such nodes are now refused.
   - |
     A NIC with no PXE flag that has had a VIF now gets a port with no address
-    during the next cleaning, inspection or deploy. Allow for it in the service
+    during the next cleaning, inspection, deploy or rebuild. Allow for it in the service
     project's quota of ports.
   - |
     A switch that fails a bind is now tried once a minute until
@@ -24,8 +24,8 @@ upgrade:
     to fail at once.
   - |
     A conductor of an earlier release fails a parked node that waits for a link to
-    be proven, and says why. Before a roll-back, wait until ``status`` shows no
-    node.
+    be proven, and says why. Before a roll-back, wait until no node is in an
+    operation.
 fixes:
   - |
     A deploy or a rebuild no longer writes the disk while a switch that the

@@ -62,7 +62,7 @@ def test_stock_cuts_that_server_off(world):
         LIVE | {'switch_id': NO_ID},
         LIVE | {'switch_id': '0a:00:00:00:00:02'},
         LIVE | {'switch_info': 'leaf-1.example.com'},
-        {'switch_id': LIVE['switch_id'], 'port_id': 'ethernet7'},
+        {'switch_id': LIVE['switch_id'], 'port_id': 'ethernet 7'},
     ],
 )
 def test_however_the_link_was_typed(world, typed):
@@ -127,6 +127,28 @@ def test_the_live_server_keeps_its_link(world, interface, verb):
         'clean wait' if verb == 'undeploy' else 'active',
         True,
     )
+
+
+def test_nor_does_its_undeploy_reset_a_link_that_was_given_away(world):
+    node = ops.TENANT.park(world, nics=(on(LIVE),))
+    world.neutron.switch['tenant'] = 'binding_failed'
+    world.run(10)
+    assert node.state == 'deploy failed'
+    world.neutron.release()
+    live = server(world)
+    node.undeploy()
+    assert node.state == 'clean failed'
+    assert test_no_harm.untouched(world, live)
+
+
+def test_a_rescue_does_without_a_spare_whose_link_is_taken(world):
+    node = ops.TENANT.enroll(world, nics=({}, on(LIVE)))
+    ops.TENANT.start(node)
+    world.enroll(state='enroll', power_state=None, nics=(on(LIVE),))
+    node.call('do_node_rescue', 'password')
+    assert node.state == 'rescue wait'
+    assert node.machine.vlans == ['rescuing', None]
+    assert 'another node names that link' in node.notes
 
 
 def test_but_only_until_it_is_idle(world):

@@ -170,6 +170,9 @@ def test_a_ramdisk_deploy_borrows_a_network(world, override, lender):
 
 def test_even_without_the_first_gate(world, override, monkeypatch):
     node = next_ramdisk_deploy(world, override)
+    entries = node.record.driver_internal_info[stored.TENANT_LINKS]
+    passed_over = [entry | {'hindrance': 'not-enforced'} for entry in entries]
+    node.change_info(**{stored.TENANT_LINKS: passed_over})
     with node.lock() as task:
         network = task.driver.network
     steps = [s for s in network.deploy_steps if s['priority'] < 100]
@@ -177,6 +180,15 @@ def test_even_without_the_first_gate(world, override, monkeypatch):
     world.neutron.switch['cleaning'] = 3
     node.deploy()
     assert (node.state, booted(node)) == ('active', [['rescuing', None]])
+
+
+@pytest.mark.parametrize('deploy', ['ramdisk', 'custom-agent'])
+def test_so_does_the_repeat_of_one_that_failed_early(world, override, deploy):
+    node = next_ramdisk_deploy(world, override)
+    node.change(deploy_interface=deploy, provision_state='deploy failed')
+    node.deploy()
+    node.run_agent()
+    assert (node.state, node.machine.vlans) == ('active', ['rescuing', None])
 
 
 def test_a_disabled_vif_proves_nothing(world, override):
@@ -241,6 +253,7 @@ def test_what_cannot_be_proven_stays_on_record(world, override, why):
     else:
         override('neutron_sync', 'mode', 'warn')
     clean(node)
+    world.run(10)
     assert (node.state, node.machine.on) == ('clean wait', True)
     assert node.machine.vlans == ['cleaning', 'tenant']
     assert len(boot_ports(world)) == 1 + (why == 'declined')
@@ -264,8 +277,33 @@ def test_a_bond_that_forbids_standalone_ports_is_not_split(world):
     assert record(node) == dict.fromkeys('bc', 'not-standalone')
 
 
-def test_a_pxe_nic_that_gets_no_address_is_proven_without(world, override):
+def test_one_decline_does_not_waive_the_proof(world, override):
+    node = vacated(world, override)
+    world.neutron.flaky['cleaning'] = [None, 'binding_failed']
+    clean(node)
+    world.run(2)
+    assert booted(node) == [['cleaning', 'cleaning']]
+
+
+def test_a_roll_back_in_mid_cleaning_leaves_no_port(world, override):
+    override('neutron_sync', 'gate_stock_interfaces', True)
+    node = vacated(world, override, network_interface='neutron')
+    clean(node)
+    override('neutron_sync', 'gate_stock_interfaces', False)
+    node.run_agent()
+    assert (node.machine.vlans, boot_ports(world)) == ([None, None], [])
+    with node.lock() as task:
+        assert not hasattr(task.driver.network, 'bind_vif')
+
+
+@pytest.mark.parametrize(
+    ('physnet', 'second'), [(None, 'cleaning'), ('storage', 'tenant')]
+)
+def test_a_pxe_nic_that_gets_no_address_is_proven_without_if_it_may_be(
+    world, override, physnet, second
+):
     node, answer = vacated(world, override, BOTH_PXE), world.neutron.answer
+    node.change_nic(1, physical_network=physnet)
 
     def one_address(method, path, query, body):
         port = body['port'] if method == 'POST' else {}
@@ -275,7 +313,7 @@ def test_a_pxe_nic_that_gets_no_address_is_proven_without(world, override):
 
     world.neutron.answer = one_address
     clean(node)
-    assert booted(node) == [['cleaning', 'cleaning']]
+    assert booted(node) == [['cleaning', second]]
 
 
 def test_on_a_routed_network_the_create_itself_waits(world, override):
@@ -359,10 +397,14 @@ def test_nor_does_flat_or_the_option_off(world, override, fields):
 # Spares and tries
 
 
-@pytest.mark.parametrize('prove', [True, False])
-def test_a_rebuild_writes_no_disk_while_a_leaf_is_away(world, override, prove):
+@pytest.mark.parametrize(
+    ('nics', 'prove'), [(ONE_PXE, True), (BOTH_PXE, True), (BOTH_PXE, False)]
+)
+def test_a_rebuild_writes_no_disk_while_a_leaf_is_away(
+    world, override, nics, prove
+):
     override('neutron_sync', 'prove_isolation', prove)
-    node = server(world, BOTH_PXE, bond=True)
+    node = server(world, nics, bond=True)
     world.switches.down = {'b'}
     node.rebuild()
     world.run(130)

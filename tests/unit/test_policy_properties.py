@@ -164,11 +164,10 @@ def test_what_is_allowed_does_no_harm(seed):
         write, changed = each.write, each.reset | each.plugged
         allowed[write.verb, write.as_stock] += bool(changed)
         # Where two records name a link, only Ironic's own request is sent,
-        # and under the guard no bind.
+        # and under the guard not even that.
         theirs = each.of_others_in_use - each.held
         assert not changed & theirs - (each.own if write.as_stock else set())
-        if each.facts.guarded and write.verb is not Verb.UPDATE:
-            assert not each.plugged & theirs, each
+        assert not (each.facts.guarded and changed & theirs), each
         assert write.as_stock or not each.reset & each.carrying_the_server, (
             each
         )

@@ -115,7 +115,7 @@ def switch_called(text: str, fleet: port_index.PortIndex) -> set[str]:
         for nic in nics
         for link in (*nic.links, *_bound_links(fleet.ports, nic))
     }
-    name = text.strip().lower()
+    name = ''.join(text.lower().split())
     found = [link for names, link in known.items() if name in names]
     if not found:
         raise failures.CommandError(

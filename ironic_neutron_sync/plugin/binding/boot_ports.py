@@ -12,8 +12,8 @@ from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import isolation
 from ironic_neutron_sync.model import needs
-from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import rules
+from ironic_neutron_sync.model import stored
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import redaction
 from ironic_neutron_sync.plugin import failures
@@ -25,6 +25,7 @@ from ironic_neutron_sync.plugin.binding import clearing
 from ironic_neutron_sync.plugin.binding import creation
 from ironic_neutron_sync.plugin.binding import dhcp
 from ironic_neutron_sync.plugin.binding import doors
+from ironic_neutron_sync.plugin.binding import guard
 from ironic_neutron_sync.plugin.binding import handover
 from ironic_neutron_sync.plugin.binding import removal
 from ironic_neutron_sync.plugin.compat import protocols
@@ -86,6 +87,25 @@ def plan(
     return Plan(phase, network, security_groups, wanted, usable)
 
 
+def without_taken_spares(door: doors.Door, plan: Plan) -> Plan:
+    """Leave out the links that other nodes use, if the node can still boot."""
+    free = [
+        nic
+        for nic in plan.usable
+        if not guard.taken(door, [nic.local_link_connection])
+    ]
+    taken = [nic for nic in plan.usable if nic not in free]
+    if not (taken and _can_boot(door, free)):
+        return plan
+    telemetry.note(
+        door.task.node,
+        f'No {plan.phase} port is created for {nics.label(taken[0], taken)}, '
+        'as another node names that link too. "audit" tells which.',
+    )
+    wanted = [nic for nic in plan.wanted if nic not in taken]
+    return dataclasses.replace(plan, wanted=wanted, usable=free)
+
+
 def create(door: doors.Door, plan: Plan, patient: bool) -> Created:
     """Create the ports, and put them on the NICs' records.
 
@@ -107,11 +127,7 @@ def create(door: doors.Door, plan: Plan, patient: bool) -> Created:
         network=plan.network,
     )
     proof_only = {}
-    served = nics.describe(task, [n for n in order if n.uuid in batch.vifs])
-    can_boot = any(
-        binding.need is not rules.Need.OPTIONAL
-        for binding in needs.planned(served, plan.phase)
-    )
+    can_boot = _can_boot(door, [n for n in order if n.uuid in batch.vifs])
     if can_boot:
         # A port with no address may be had where one with an address is not.
         tried = [n for n in order if not batch.was_refused(n.uuid)]
@@ -147,6 +163,11 @@ def borrow(door: doors.Door, networks: Mapping[str, str]) -> Created:
     batch.prove(networks)
     batch.finish([], True, networks.values())
     return Created(batch.vifs, batch.tried, proof_only=frozenset(networks))
+
+
+def _can_boot(door: doors.Door, served: list[protocols.IronicPort]) -> bool:
+    bindings = needs.planned(nics.describe(door.task, served), door.phase)
+    return any(b.need is not rules.Need.OPTIONAL for b in bindings)
 
 
 def _make_way(door: doors.Door, plan: Plan) -> None:
@@ -199,6 +220,7 @@ class _PortBatch:
             patient,
         )
         self._stakes = handover.stakes(door)
+        self._proving: Collection[str] = ()
         self._can_boot = threading.Event()
 
     def prepare(
@@ -220,6 +242,10 @@ class _PortBatch:
         return creation.Creation(self._door, body, self._can_boot, spare)
 
     def prove(self, networks: Mapping[str, str]) -> None:
+        self._proving, node = networks, self._door.task.node
+        if networks:
+            node.set_driver_internal_info(stored.PROOF_PORTS, True)
+            node.save()
         self.run(
             {
                 nic.uuid: self.prepare(nic, networks[nic.uuid], None)
@@ -321,8 +347,7 @@ class _PortBatch:
     def _lost_stake(self, nic: str) -> rules.Stake | None:
         # A refusal says nothing of the switch that the tenant will need.
         stake = self._stakes.get(nic)
-        vacant = self._door.facts.occupancy is policy.Occupancy.VACANT
-        owed = vacant and stake is rules.Stake.ISOLATION
+        owed = stake is rules.Stake.ISOLATION and nic in self._proving
         return stake if owed or not self.was_refused(nic) else None
 
     def _why(self, nic: str) -> str:

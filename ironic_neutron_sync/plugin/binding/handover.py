@@ -39,10 +39,15 @@ _WITH_STAKES = (
 
 
 def owed(door: doors.Door) -> list[isolation.TenantLink]:
-    """The links to prove before the node boots."""
+    """The links to prove before the node boots.
+
+    A rebuild proves them too. A repeated deploy cannot always be told from
+    one, and the binds show whether the tenant's switches are there.
+    """
     facts = door.facts
+    deploying = facts.node.state in needs.STATES[needs.Phase.PROVISIONING]
     vacant = facts.occupancy is policy.Occupancy.VACANT
-    return _record(door) if vacant else []
+    return _record(door) if vacant or deploying else []
 
 
 def extra_binds(
@@ -75,9 +80,11 @@ def extra_binds(
 def to_borrow(door: doors.Door, again: bool) -> dict[str, str]:
     """The same for a deploy that has no boot phase to make the binds in.
 
-    :param again: also try the links that an earlier boot has passed over.
+    :param again: also try the links that every driver has declined.
     """
-    entries = [e for e in owed(door) if again or not e.hindrance]
+    entries = [
+        e for e in owed(door) if again or e.hindrance != _Hindrance.DECLINED
+    ]
     if not entries:
         return {}
     # The bind of a VIF is a proof too, but a disabled one is not waited for.
@@ -105,7 +112,9 @@ def stakes(door: doors.Door) -> dict[str, rules.Stake]:
     if door.phase is needs.Phase.PROVISIONING:
         needed[rules.Stake.DEPLOY] = isolation.tenant_links(node)
     if door.phase in _WITH_STAKES:
-        needed[rules.Stake.ISOLATION] = [e.link for e in _record(door)]
+        has_instance = door.facts.occupancy is not policy.Occupancy.VACANT
+        unproven = isolation.unproven(_record(door), node, has_instance)
+        needed[rules.Stake.ISOLATION] = [entry.link for entry in unproven]
     return {
         nic.uuid: stake
         for stake, found in needed.items()
@@ -185,7 +194,8 @@ def _pass_over(
     node = door.task.node
     record = link_records.tenant_links(node, door.facts.node)
     record = isolation.hindered(record, link, why)
-    link_records.store(node, stored.TENANT_LINKS, record)
+    if not link_records.store(node, stored.TENANT_LINKS, record):
+        return  # It has been noted.
     entry = isolation.TenantLink(link, hindrance=why)
     telemetry.note(
         node,

@@ -7,6 +7,7 @@ from oslo_utils import uuidutils
 
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
+from ironic_neutron_sync.model import stored
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import telemetry
@@ -91,6 +92,11 @@ def strike_off(task: protocols.Task, port_ids: Collection[str]) -> None:
         if info != nic.internal_info:
             nic.internal_info = info
             nic.save()
+    node = task.node
+    left = (recorded(task, phase) for phase in needs.Phase if phase.is_boot)
+    if stored.PROOF_PORTS in node.driver_internal_info and not any(left):
+        node.del_driver_internal_info(stored.PROOF_PORTS)
+        node.save()
 
 
 def _send(door: doors.Door, writes: Sequence[policy.Write]) -> None:

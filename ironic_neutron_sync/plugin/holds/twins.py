@@ -8,6 +8,7 @@ from ironic.common import states
 
 from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import stored
 from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.holds import conditions
@@ -27,7 +28,12 @@ def choose(
         return None
     gated = _began_gated(node)
     if gated is None:
-        gated = _wanted(conductor, node) or record.is_parked(node)
+        gated = (
+            _wanted(conductor, node)
+            or record.is_parked(node)
+            # Stock Ironic would not delete these.
+            or stored.PROOF_PORTS in node.driver_internal_info
+        )
     return twin if gated else None
 
 
