@@ -69,6 +69,11 @@ class Rewiring:
         #: The links of each bind that is left to try. Empty when it is over.
         self.tries = _tries(vif.nic.links, switch)
         self._failure = ''
+        #: What to end on if no try works: the first bind that Neutron answered
+        #: and left pending, or else the one without the likeliest culprit.
+        self._taken: _Links = ()
+        self._likeliest = self.tries[1]
+        self._answered = False
         self._binding = _binding(cloud, vif)
         seen = cloud.neutron.observe([vif.port.id]).get(vif.port.id)
         self.wanted = rules.Expectation(
@@ -95,8 +100,10 @@ class Rewiring:
             self._wait_for_late_request(say)
             port = self._port_if_ours()
             self.vif.result, self.vif.detail = 'unknown', 'It may be down.'
+            self._answered = False
             try:
                 self._bind(port)
+                self._answered = True
             except client.RequestFailed as exc:
                 # Otherwise the request may have worked, as a read will show.
                 if not door.may_be_running(exc):
@@ -120,6 +127,9 @@ class Rewiring:
             if report.state in rules.GOOD or report.cause in _SUBPORTS:
                 self._wired(report)
             else:
+                # Its links may be set, and something else, such as DHCP, late.
+                if self._answered and report.state is rules.State.PENDING:
+                    self._taken = self._taken or self.tries[0]
                 self._failed(node_ports.condition_and_advice(report))
 
     @property
@@ -129,17 +139,24 @@ class Rewiring:
 
     def _failed(self, why: str) -> None:
         self._failure = self._failure or why
-        self.vif.result, self.vif.detail = 'failed', self._failure
-        del self.tries[0]
+        self.vif.result = 'failed'
+        self.vif.detail = self._left_out() or self._failure
+        tried, best = self.tries.pop(0), self._taken or self._likeliest
+        if not self.tries and tried != best:
+            self.tries = [best]
+
+    def _left_out(self) -> str:
+        missing = [x for x in self.vif.nic.links if x not in self.tries[0]]
+        if not missing:
+            return ''
+        return (
+            f'It is bound without {explain.cabling(None, missing)}. With the '
+            f'whole bond: {self._failure}'
+        )
 
     def _wired(self, report: rules.PortReport) -> None:
-        vif, notes = self.vif, []
-        left_out = [x for x in vif.nic.links if x not in self.tries[0]]
-        if left_out:
-            notes.append(
-                f'It is bound without {explain.cabling(None, left_out)}. With '
-                f'the whole bond: {self._failure}'
-            )
+        vif, left_out = self.vif, self._left_out()
+        notes = [left_out] if left_out else []
         if report.state is not rules.State.READY:
             notes.append(node_ports.condition(report))
         if vif.port.subports:

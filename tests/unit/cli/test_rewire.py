@@ -355,3 +355,24 @@ def test_a_subport_that_does_not_come_back_is_named(cli, cloud, write, result):
     (row,) = cli(*SWITCH).rows
     assert (row['Result'], 'trunk' in row['Detail']) == (result, True)
     assert (subport['id'] in row['Detail']) == bool(write)
+
+
+@pytest.mark.parametrize(
+    ('away', 'left'),
+    [('', ['leaf-1 e1', 'leaf-2 e1']), ('leaf-1', ['leaf-2 e1'])],
+)
+def test_a_bond_that_stays_down_ends_on_all_it_can(cli, cloud, away, left):
+    vif = bond(cloud)
+    cloud.vlans['leaf-1 e1'], cloud.away = None, {away}
+    cloud.after = lambda *call: vif.port.update(status='DOWN')
+    (row,) = cli(*SWITCH).rows
+    assert (row['Result'], wired(cloud, vif)) == ('failed', left)
+    assert ('without switch leaf-1' in row['Detail']) == bool(away)
+
+
+def test_one_failure_of_the_other_leaf_is_not_the_end(cli, cloud):
+    vif = bond(cloud)
+    cloud.vlans['leaf-1 e1'], cloud.away = None, {'leaf-1'}
+    cloud.before = at_write(cloud, 4, lambda: 500)
+    assert results(cli(*SWITCH)) == ['partial']
+    assert wired(cloud, vif) == ['leaf-2 e1']
