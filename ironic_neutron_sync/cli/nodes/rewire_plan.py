@@ -142,6 +142,7 @@ class Planner:
     ) -> None:
         self._cloud, self._fleet, self._door = cloud, fleet, sender
         self._switch = switch
+        self._chosen: set[str] = set()
         self._index_by(nic for nics in fleet.nics.values() for nic in nics)
 
     def on_switch(self) -> _Batch:
@@ -157,6 +158,7 @@ class Planner:
         """Those that are cut off come first."""
         fleet = self._fleet
         batch_of = {node.uuid: [node] for node in nodes}
+        self._chosen = set(batch_of)
         for node in [batch[0] for batch in batch_of.values()]:
             for other in self._successors(node) & batch_of.keys():
                 if batch_of[other] is not batch_of[node.uuid]:
@@ -275,7 +277,9 @@ class Planner:
         held: list[links.Link] = []
         for port in filter(None, (_vif_of(found, nic) for nic in nics)):
             if port.host in described.hosts and port.status == 'ACTIVE':
-                held += port.links
+                held += [
+                    x for x in port.links if not self._contested(x, described)
+                ]
             else:
                 was = ports.links_in(_mark(port))
                 held += [x for x in was if not fleet.active_on(x)]
@@ -296,6 +300,11 @@ class Planner:
             held=held,
             late=stored.load_late(node.driver_internal_info),
         )
+
+    def _contested(self, link: links.Link, node: needs.Node) -> bool:
+        """Whether another is ACTIVE there too, and nobody said who has it."""
+        others = self._fleet.active_on(link) - node.hosts
+        return bool(others if self._switch else others & self._chosen)
 
     def _judge(
         self, plan: BatchPlan, batch: _Batch, node_of: link_index.NodeOf

@@ -376,3 +376,18 @@ def test_one_failure_of_the_other_leaf_is_not_the_end(cli, cloud):
     cloud.before = at_write(cloud, 4, lambda: 500)
     assert results(cli(*SWITCH)) == ['partial']
     assert wired(cloud, vif) == ['leaf-2 e1']
+
+
+@pytest.mark.parametrize(
+    'which', [['--switch', 'leaf-1'], ['node-0', 'node-1'], ['--switch', 'l3']]
+)
+def test_of_two_servers_active_on_one_link_one_must_be_named(
+    cli, cloud, which
+):
+    right = server(cloud, 'leaf-1 e1')
+    server(cloud, ('l3 e1', 'leaf-1 e1'))
+    result = cli('rewire', *which, '--apply')
+    assert (result.code, set(results(result))) == (1, {'skipped'})
+    assert (writes(cloud), 'node-0 is using' in result.out) == ([], True)
+    assert cli('rewire', 'node-0', '--apply').code == 0
+    assert wired(cloud, right) == ['leaf-1 e1']
