@@ -336,6 +336,8 @@ class Planner:
                 if why := self._door.objection(write, vif.facts):
                     refusals[vif] = _refusal(vif, why, plan, node_of)
                     break
+            if clash := _clash(vif, plan):
+                refusals.setdefault(vif, clash)
         for vif in plan.vifs if refusals else ():
             first = next(iter(refusals)).port.id
             vif.result = 'skipped'
@@ -437,6 +439,24 @@ def _intent(vif: Vif) -> str:
     if findings.same_links(vif.old_links, vif.nic.links):
         return ''
     return f'It is on {explain.cabling(None, vif.old_links)} now.'
+
+
+def _clash(vif: Vif, plan: BatchPlan) -> str:
+    """Refuse a move onto a link that the node has another network on."""
+    taken = [
+        link
+        for other in plan.vifs
+        if other.node is vif.node and other.port.network != vif.port.network
+        for link in other.nic.links
+    ]
+    for link in vif.nic.links if vif.old_links else ():
+        if links.among(link, taken) and not links.among(link, vif.old_links):
+            return (
+                'Nothing was sent, as another NIC of the node names '
+                f'{explain.place(link)} too. Check the cabling, and correct '
+                'the record that is wrong.'
+            )
+    return ''
 
 
 def _refusal(

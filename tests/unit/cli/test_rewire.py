@@ -391,3 +391,16 @@ def test_of_two_servers_active_on_one_link_one_must_be_named(
     assert (writes(cloud), 'node-0 is using' in result.out) == ([], True)
     assert cli('rewire', 'node-0', '--apply').code == 0
     assert wired(cloud, right) == ['leaf-1 e1']
+
+
+def test_a_half_corrected_swap_within_a_server_is_refused(cli, cloud):
+    one, other = server(cloud, 'leaf-1 e1', 'leaf-1 e2')
+    other.nic[LINK] = one.nic[LINK]
+    result = cli('rewire', 'node-0', '--apply')
+    assert (result.code, results(result)) == (1, ['skipped', 'skipped'])
+    assert (writes(cloud), 'another NIC' in result.out) == ([], True)
+
+
+def test_vifs_that_have_always_had_one_link_are_rewired(cli, cloud):
+    server(cloud, 'leaf-1 e1', 'leaf-1 e1')
+    assert results(cli(*SWITCH)) == ['rewired', 'rewired']
