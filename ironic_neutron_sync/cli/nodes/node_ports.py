@@ -25,7 +25,7 @@ from ironic_neutron_sync.model import snapshots
 from ironic_neutron_sync.model import stored
 
 #: The one key in the profile of a VIF that ``rewire`` has unbound. It has the
-#: links on which the VIF was ACTIVE, and the time of the request.
+#: links on which the VIF was ACTIVE, its switches, and the request's time.
 REWIRING = 'neutron_sync_rewiring'
 
 _WAITING = ('wait call-back', 'clean wait', 'inspect wait')

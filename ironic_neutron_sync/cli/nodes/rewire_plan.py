@@ -68,7 +68,12 @@ class Vif:
     def new_mark(self) -> dict[str, object]:
         """The profile by which a later run finds the VIF, once unbound."""
         held = [x for x in self.facts.held if links.among(x, self.nic.links)]
-        mark = {'local_link_information': held, 'sent': time.time()}
+        old = (x for link in self.old_links for x in links.switch_names(link))
+        mark = {
+            'local_link_information': held,
+            'sent': time.time(),
+            'switches': sorted({*old, *_switches_left(self.port)}),
+        }
         return {node_ports.REWIRING: mark}
 
     @property
@@ -117,7 +122,8 @@ def switch_called(text: str, fleet: port_index.PortIndex) -> set[str]:
     }
     name = ''.join(text.lower().split())
     found = [link for names, link in known.items() if name in names]
-    if not found:
+    left = (name in _switches_left(port) for port in fleet.ports.values())
+    if not (found or any(left)):
         raise failures.CommandError(
             f'No NIC or VIF names a switch "{explain.plain(text)}". Give its '
             'switch_info or its switch_id.'
@@ -347,6 +353,12 @@ class Planner:
 def _mark(port: ports.Port) -> Mapping[str, object]:
     mark = None if port.host else port.profile.get(node_ports.REWIRING)
     return mark if isinstance(mark, dict) else {}
+
+
+def _switches_left(port: ports.Port) -> list[str]:
+    """The names and ids of the switches that a killed run took a VIF off."""
+    names = _mark(port).get('switches')
+    return list(map(str, names)) if isinstance(names, list) else []
 
 
 def _vif_of(

@@ -404,3 +404,13 @@ def test_a_half_corrected_swap_within_a_server_is_refused(cli, cloud):
 def test_vifs_that_have_always_had_one_link_are_rewired(cli, cloud):
     server(cloud, 'leaf-1 e1', 'leaf-1 e1')
     assert results(cli(*SWITCH)) == ['rewired', 'rewired']
+
+
+def test_a_run_can_be_finished_when_the_last_server_has_left(cli, cloud):
+    moved = server(cloud, 'leaf-1 e2')
+    moved.nic[LINK] = link('leaf-3 e2')
+    cloud.before = lambda method, path: 503 * (len(writes(cloud)) > 1)
+    assert cli(*SWITCH).code == 3
+    cloud.before = cloud.after
+    assert cli('rewire', '--switch', 'leaf-9', '--apply').code == 2
+    assert (cli(*SWITCH).code, wired(cloud, moved)) == (0, ['leaf-3 e2'])
