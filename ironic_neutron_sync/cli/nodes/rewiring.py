@@ -227,8 +227,7 @@ class Rewiring:
     def _undo_if_overtaken(self, in_request: bool) -> None:
         if _patiently(self._belongs):
             return
-        port = _patiently(self._port)
-        unbound = not (port and port.host == self.vif.host.lower())
+        unbound = not _patiently(self._port_as_we_bound_it)
         # Ironic's unplug may have reached the switch before our plug did. Only
         # the unbind of a bound port makes the driver unplug it once more.
         if unbound and in_request and not _patiently(self._bind_if_free):
@@ -265,9 +264,16 @@ class Rewiring:
         return True
 
     def _release(self) -> None:
-        port = self._port()
-        if port and port.host == self.vif.host.lower() and port.links:
+        if port := self._port_as_we_bound_it():
             self._unbind(port, {})
+
+    def _port_as_we_bound_it(self) -> ports.Port | None:
+        """Ironic may have bound it since, to another NIC of the same node."""
+        port = self._port()
+        if port and port.host == self.vif.host.lower():
+            ours = any(links.among(x, self.tries[0]) for x in port.links)
+            return port if ours else None
+        return None
 
 
 def run(

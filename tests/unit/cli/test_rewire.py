@@ -414,3 +414,19 @@ def test_a_run_can_be_finished_when_the_last_server_has_left(cli, cloud):
     cloud.before = cloud.after
     assert cli('rewire', '--switch', 'leaf-9', '--apply').code == 2
     assert (cli(*SWITCH).code, wired(cloud, moved)) == (0, ['leaf-3 e2'])
+
+
+def test_a_vif_that_ironic_moved_to_another_nic_stays_bound(cli, cloud):
+    vif = server(cloud, 'leaf-1 e1')
+    new = cloud.nic(vif.node, **{LINK: link('leaf-2 e1')})
+
+    def reattach():
+        cloud.set_vlans(vif.port, None)
+        new['internal_info'] = vif.nic['internal_info']
+        vif.nic['internal_info'] = {}
+        vif.port['binding:profile'] = {'local_link_information': [new[LINK]]}
+        cloud.set_vlans(vif.port, vif.port['network_id'])
+
+    cloud.after = at_write(cloud, 2, reattach)
+    assert results(cli(*SWITCH)) == ['changed']
+    assert wired(cloud, vif) == ['leaf-2 e1']
