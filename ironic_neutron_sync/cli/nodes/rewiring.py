@@ -7,6 +7,7 @@ read again after a bind, which is undone if the VIF no longer belongs there.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 import contextlib
+import dataclasses
 import logging
 import time
 from typing import Any, TypeVar
@@ -122,6 +123,11 @@ class Rewiring:
 
     def conclude(self, report: rules.PortReport) -> None:
         """Take the last read after a bind."""
+        if report.state is rules.State.SKIPPED and report.observation:
+            # Being disabled must not excuse a bind that failed.
+            seen = dataclasses.replace(report.observation, admin_state_up=True)
+            (enabled,) = rules.assess([self.wanted], {self.wanted.key: seen})
+            report = enabled if enabled.state is rules.State.FAILED else report
         with self._outcome():
             self._undo_if_overtaken(in_request=False)
             if report.state in rules.GOOD or report.cause in _SUBPORTS:

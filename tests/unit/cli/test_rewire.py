@@ -430,3 +430,15 @@ def test_a_vif_that_ironic_moved_to_another_nic_stays_bound(cli, cloud):
     cloud.after = at_write(cloud, 2, reattach)
     assert results(cli(*SWITCH)) == ['changed']
     assert wired(cloud, vif) == ['leaf-2 e1']
+
+
+@pytest.mark.parametrize(
+    ('vif_type', 'result'),
+    [('other', 'rewired'), ('binding_failed', 'failed')],
+)
+def test_a_disabled_port_must_still_be_bound(cli, cloud, vif_type, result):
+    vif = server(cloud, 'leaf-1 e1')
+    vif.port['admin_state_up'] = False
+    then = {'status': 'DOWN', 'binding:vif_type': vif_type}
+    cloud.after = lambda *call: vif.port.update(then)
+    assert results(cli(*SWITCH)) == [result]
