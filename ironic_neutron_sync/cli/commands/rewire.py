@@ -117,7 +117,8 @@ class _RewireRun:
         batch = self._batches[index]
         names = ', '.join(node.name for node in batch)
         title = f'{index + 1} of {len(self._batches)}, {names}'
-        plan = self.plans[index] = self._planner.plan_again(batch)
+        plan = rewiring.patiently(lambda: self._planner.plan_again(batch))
+        self.plans[index] = plan
         vifs = [vif for vif in plan.vifs if vif.result == 'planned']
         doubtful = [vif for vif in vifs if vif.seconds_in_doubt]
         self._run(vifs, title)
@@ -144,10 +145,12 @@ class _RewireRun:
             self._run([vif], name)
 
     def _run(self, vifs: Sequence[rewire_plan.Vif], title: str) -> None:
-        work = [
-            rewiring.Rewiring(self._cloud, self._door, vif, self._switch)
-            for vif in vifs
-        ]
+        work = rewiring.patiently(
+            lambda: [
+                rewiring.Rewiring(self._cloud, self._door, vif, self._switch)
+                for vif in vifs
+            ]
+        )
         rewiring.run(work, self._cloud, lambda x: self._say(f'{title}: {x}'))
         if any(each.outage for each in work):
             raise failures.CommandError(

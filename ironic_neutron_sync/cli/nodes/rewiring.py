@@ -94,7 +94,7 @@ class Rewiring:
                 self._unbind(port, vif.new_mark())
 
         with self._outcome():
-            _patiently(attempt)
+            patiently(attempt)
 
     def bind(self, say: progress.Say) -> None:
         def attempt() -> None:
@@ -112,7 +112,7 @@ class Rewiring:
 
         with self._outcome():
             try:
-                _patiently(attempt)
+                patiently(attempt)
             except client.RequestFailed as exc:
                 if exc.status != 500:
                     raise
@@ -231,18 +231,18 @@ class Rewiring:
             time.sleep(max(0, (why.until - now).total_seconds()))
 
     def _undo_if_overtaken(self, in_request: bool) -> None:
-        if _patiently(self._belongs):
+        if patiently(self._belongs):
             return
-        unbound = not _patiently(self._port_as_we_bound_it)
+        unbound = not patiently(self._port_as_we_bound_it)
         # Ironic's unplug may have reached the switch before our plug did. Only
         # the unbind of a bound port makes the driver unplug it once more.
-        if unbound and in_request and not _patiently(self._bind_if_free):
+        if unbound and in_request and not patiently(self._bind_if_free):
             raise _Overtaken(
                 f'{_CHANGED}, and the bind could not be undone. The link may '
                 "be on this port's network. Clean the node again or, if it "
                 'runs a server, rewire it.'
             )
-        _patiently(self._release)
+        patiently(self._release)
         raise _Overtaken(f'{_CHANGED}, so the bind was undone.')
 
     def _bind_if_free(self) -> bool:
@@ -321,7 +321,7 @@ def _wait(
     )(read)
 
 
-def _patiently(attempt: Callable[[], _T]) -> _T:
+def patiently(attempt: Callable[[], _T]) -> _T:
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception(_passing),
         stop=tenacity.stop_after_delay(PATIENCE)

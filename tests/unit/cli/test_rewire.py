@@ -442,3 +442,12 @@ def test_a_disabled_port_must_still_be_bound(cli, cloud, vif_type, result):
     then = {'status': 'DOWN', 'binding:vif_type': vif_type}
     cloud.after = lambda *call: vif.port.update(then)
     assert results(cli(*SWITCH)) == [result]
+
+
+@pytest.mark.parametrize('read', ['ironic/nodes/{node}', 'ironic/ports/{nic}'])
+def test_an_outage_between_two_servers_is_ridden_out(cli, cloud, read):
+    _, later = server(cloud, 'leaf-1 e1'), server(cloud, 'leaf-1 e2')
+    away = read.format(node=later.node['uuid'], nic=later.nic['uuid'])
+    once = [503]
+    cloud.before = lambda method, path: path == away and once and once.pop()
+    assert (results(cli(*SWITCH)), once) == (['rewired', 'rewired'], [])
