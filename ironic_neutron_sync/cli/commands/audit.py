@@ -137,6 +137,12 @@ def _find(
             'The ports of deleted nodes were not looked for. %s',
             ironic_api.PARTIAL_VIEW,
         )
+    if hidden := sum(node.info_hidden for node in fleet.nodes.values()):
+        LOG.warning(
+            'Unproven links were not looked for on %d of the nodes, as these '
+            'credentials may not read driver_internal_info.',
+            hidden,
+        )
     judged = sum(map(findings.judged, fleet.nodes.values()))
     LOG.info(
         'Problems: %d. Repairable with --fix: %d. Nodes audited: %d. Left out '

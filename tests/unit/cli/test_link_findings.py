@@ -141,3 +141,10 @@ def test_audit_and_explain_name_the_other_node(cli, cloud):
     diagnosis = test_explain.facts(cli('explain', 'node-1'))['Diagnosis']
     assert 'leaf e1' in diagnosis['Cause']
     assert 'node-0 (active)' in diagnosis['Next']
+
+
+@pytest.mark.parametrize('info', [{}, {'content': '** Redacted **'}])
+def test_audit_says_if_the_record_is_hidden(cli, cloud, info):
+    cloud.port(enrol(cloud, driver_internal_info=info))
+    warned = 'Unproven links were not looked for' in cli('audit').err
+    assert warned == bool(info)
