@@ -418,6 +418,11 @@ def _hands_off(node: inventory.ApiNode) -> tuple[str, str] | None:
             f'On {node.interface}, Ironic sends Neutron no link for a VIF. '
             'Set its switch ports by hand.'
         )
+    if node.state in ('enroll', 'manageable'):
+        return 'skipped', (
+            f'It is in "{node.state}", and is not known to be powered off. If '
+            'a server runs on it, set its switch ports by hand.'
+        )
     if node.state != 'active':
         return 'skipped', (
             f'It is in "{node.state}", and only active nodes are rewired. '

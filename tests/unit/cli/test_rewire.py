@@ -451,3 +451,11 @@ def test_an_outage_between_two_servers_is_ridden_out(cli, cloud, read):
     once = [503]
     cloud.before = lambda method, path: path == away and once and once.pop()
     assert (results(cli(*SWITCH)), once) == (['rewired', 'rewired'], [])
+
+
+@pytest.mark.parametrize('state', ['enroll', 'manageable'])
+def test_a_node_with_no_operation_to_repeat_says_so(cli, cloud, state):
+    cloud.nic(cloud.node(provision_state=state), **{LINK: link('leaf-1 e1')})
+    server(cloud, 'leaf-2 e1')
+    (row,) = cli(*SWITCH).rows
+    assert (row['Result'], 'by hand' in row['Detail']) == ('skipped', True)
