@@ -66,6 +66,8 @@ class Rewiring:
         self.vif = vif
         #: A service failed, so the rest of the run would fail too.
         self.outage = False
+        #: The port has been taken off its old links.
+        self.moved_off = False
         self._cloud, self._door = cloud, sender
         #: The links of each bind that is left to try. Empty when it is over.
         self.tries = _tries(vif.nic.links, switch)
@@ -95,6 +97,7 @@ class Rewiring:
 
         with self._outcome():
             patiently(attempt)
+            self.moved_off = True
 
     def bind(self, say: progress.Say) -> None:
         def attempt() -> None:
@@ -298,6 +301,23 @@ def run(
             reports = _wait(cloud.neutron, [each.wanted for each in bound])
             for each, report in zip(bound, reports, strict=True):
                 each.conclude(report)
+    for each in work:
+        if not each.moved_off:
+            _doubt_successors(each.vif, [other.vif for other in work])
+
+
+def _doubt_successors(
+    stuck: rewire_plan.Vif, vifs: Sequence[rewire_plan.Vif]
+) -> None:
+    for vif in vifs:
+        taken = any(links.among(x, stuck.old_links) for x in vif.nic.links)
+        if taken and vif.result == 'rewired':
+            vif.result = 'unknown'
+            vif.detail = (
+                f'It is ACTIVE, but port {stuck.port.id} of {stuck.node.name} '
+                'could not be taken off its link first. Unbinding that port '
+                'may reset the link.'
+            )
 
 
 def _wait(

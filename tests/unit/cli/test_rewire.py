@@ -459,3 +459,15 @@ def test_a_node_with_no_operation_to_repeat_says_so(cli, cloud, state):
     server(cloud, 'leaf-2 e1')
     (row,) = cli(*SWITCH).rows
     assert (row['Result'], 'by hand' in row['Detail']) == ('skipped', True)
+
+
+@pytest.mark.parametrize(('write', 'result'), [(1, 'unknown'), (2, 'rewired')])
+def test_a_port_that_still_has_the_link_is_named(cli, cloud, write, result):
+    one, other = server(cloud, 'leaf-1 e1'), server(cloud, 'leaf-1 e2')
+    swap(one, other)
+    cloud.after = at_write(
+        cloud, write, lambda: other.node.update(provision_state='deleting')
+    )
+    done = cli(*SWITCH)
+    assert results(done) == [result, 'changed']
+    assert (other.port['id'] in done.rows[0]['Detail']) == (write == 1)
