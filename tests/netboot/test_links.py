@@ -206,7 +206,12 @@ def test_rewire_restores_the_servers_of_a_replaced_leaf(lab):
     before, began = ports(), time.time()
     lab.leaves.replace('leaf-2')
     plan = run(lab, 'rewire', '--switch', 'leaf-2')
-    assert [row['Result'] for row in plan.rows] == ['planned'] * 3, plan.err
+    assert plan.code == 0, plan.err
+    # Other tests leave nodes that have no VIF on this leaf.
+    work = [
+        (r['Node'], r['Result']) for r in plan.rows if r['Result'] != 'idle'
+    ]
+    assert sorted(work) == sorted((node.name, 'planned') for node in group)
     # Nothing in Ironic or Neutron shows the damage, or mends it.
     assert [lab.leaves.vlans(node) for node in group] == [['tenant', None]] * 3
     assert ports() == before
