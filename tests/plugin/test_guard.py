@@ -3,6 +3,7 @@
 from ironic.common import exception
 import pytest
 
+from ironic_neutron_sync.plugin.compat import seams
 from tests.plugin import operations as ops
 from tests.plugin import test_no_harm
 from tests.plugin import test_one_network
@@ -47,6 +48,16 @@ def test_a_node_that_names_a_live_link_is_refused_before_any_bind(world, op):
         node.record.last_error
     )
     assert world.switches.changes == []
+
+
+def test_a_healthy_cleaning_looks_its_link_up_once(world, monkeypatch):
+    searches, search = [], seams.nics_naming
+    monkeypatch.setattr(
+        seams, 'nics_naming', lambda *a: searches.append(a) or search(*a)
+    )
+    node = cleaned(world, LIVE | {'switch_id': NO_ID})
+    node.run_agent()
+    assert (node.state, len(searches)) == ('manageable', 1)
 
 
 def test_stock_cuts_that_server_off(world):

@@ -6,6 +6,7 @@ one uses "rescuing" as a network of its own.
 
 import itertools
 import json
+import threading
 
 import pytest
 
@@ -124,6 +125,15 @@ def test_a_nic_with_no_pxe_flag_is_bound_too(
     assert sorted(addresses) == ([1] if second == 'tenant' else [0, 1])
     node.run_agent()
     assert boot_ports(world) == []
+
+
+def test_and_beside_the_others_if_its_switch_is_another(world, override):
+    node, both = vacated(world, override), threading.Barrier(2, timeout=30)
+    world.neutron.on_request = lambda method, _: (
+        method == 'POST' and both.wait()
+    )
+    clean(node)
+    assert booted(node) == [['cleaning', 'cleaning']]
 
 
 def test_but_only_once(world, override):

@@ -121,29 +121,32 @@ def create(door: doors.Door, plan: Plan, patient: bool) -> Created:
     batch = _PortBatch(door, plan.security_groups, patient)
     # Create the PXE NICs' ports first, as only they get an address.
     order = sorted(plan.usable, key=lambda nic: not nic.pxe_enabled)
+    tried = [nic.local_link_connection for nic in order]
+
+    def provers(covered: list[protocols.Json]) -> dict[str, creation.Creation]:
+        left = isolation.cross_off(handover.owed(door), covered)
+        with batch.undone_on_error([plan.network]):
+            return batch.provers(
+                handover.extra_binds(door, left, lambda: [plan.network])
+            )
+
+    usual = {n.uuid: batch.prepare(n, plan.network, options) for n in order}
     batch.run(
-        {nic.uuid: batch.prepare(nic, plan.network, options) for nic in order},
+        usual | provers(tried),
         addressed=sum(nic.pxe_enabled for nic in order),
         network=plan.network,
     )
-    proof_only = {}
     can_boot = _can_boot(door, [n for n in order if n.uuid in batch.vifs])
-    if can_boot:
-        # A port with no address may be had where one with an address is not.
-        tried = [n for n in order if not batch.was_refused(n.uuid)]
-        covered = [nic.local_link_connection for nic in tried]
-        left = isolation.cross_off(handover.owed(door), covered)
-        with batch.undone_on_error([plan.network]):
-            proof_only = handover.extra_binds(
-                door, left, lambda: [plan.network]
-            )
-        batch.prove(proof_only)
+    # A port with no address may be had where one with an address is not.
+    if can_boot and (refused := list(filter(batch.was_refused, usual))):
+        others = (nic for nic in task.ports if nic.uuid not in refused)
+        batch.run(provers([nic.local_link_connection for nic in others]))
     batch.finish(plan.wanted, can_boot, [plan.network])
     by_dhcp = [
         batch.ports[nic.uuid]
         for nic in order
         if subnets and nic.pxe_enabled and nic.uuid in batch.vifs
-        if nic.uuid not in proof_only
+        if nic.uuid not in batch.proof_only
     ]
     return Created(
         batch.vifs,
@@ -151,7 +154,7 @@ def create(door: doors.Door, plan: Plan, patient: bool) -> Created:
         dhcp.comparable(options),
         dhcp.unserved(by_dhcp, subnets),
         tuple(nic.uuid for nic in order if nic.uuid not in batch.vifs),
-        frozenset(proof_only),
+        frozenset(batch.proof_only),
     )
 
 
@@ -160,7 +163,7 @@ def borrow(door: doors.Door, networks: Mapping[str, str]) -> Created:
     removal.remove(door, set(networks.values()))
     clearing.clear(door)
     batch = _PortBatch(door, [], patient=False)
-    batch.prove(networks)
+    batch.run(batch.provers(networks))
     batch.finish([], True, networks.values())
     return Created(batch.vifs, batch.tried, proof_only=frozenset(networks))
 
@@ -211,6 +214,7 @@ class _PortBatch:
     ) -> None:
         self.vifs: dict[str, str] = {}
         self.ports: dict[str, Mapping[str, object]] = {}
+        self.proof_only: set[str] = set()
         #: By Neutron's port.
         self.tried: dict[str, needs.Tries] = {}
         self._errors: dict[str, BaseException] = {}
@@ -220,7 +224,6 @@ class _PortBatch:
             patient,
         )
         self._stakes = handover.stakes(door)
-        self._proving: Collection[str] = ()
         self._can_boot = threading.Event()
 
     def prepare(
@@ -241,18 +244,20 @@ class _PortBatch:
         spare = nic.uuid not in self._stakes
         return creation.Creation(self._door, body, self._can_boot, spare)
 
-    def prove(self, networks: Mapping[str, str]) -> None:
-        self._proving, node = networks, self._door.task.node
+    def provers(
+        self, networks: Mapping[str, str]
+    ) -> dict[str, creation.Creation]:
+        """Prepare the ports that only prove a link, on each NIC's network."""
+        task = self._door.task
         if networks:
-            node.set_driver_internal_info(stored.PROOF_PORTS, True)
-            node.save()
-        self.run(
-            {
-                nic.uuid: self.prepare(nic, networks[nic.uuid], None)
-                for nic in self._door.task.ports
-                if nic.uuid in networks
-            }
-        )
+            self.proof_only |= networks.keys()
+            task.node.set_driver_internal_info(stored.PROOF_PORTS, True)
+            task.node.save()
+        return {
+            nic.uuid: self.prepare(nic, networks[nic.uuid], None)
+            for nic in task.ports
+            if nic.uuid in networks
+        }
 
     def run(
         self,
@@ -347,7 +352,7 @@ class _PortBatch:
     def _lost_stake(self, nic: str) -> rules.Stake | None:
         # A refusal says nothing of the switch that the tenant will need.
         stake = self._stakes.get(nic)
-        owed = stake is rules.Stake.ISOLATION and nic in self._proving
+        owed = stake is rules.Stake.ISOLATION and nic in self.proof_only
         return stake if owed or not self.was_refused(nic) else None
 
     def _why(self, nic: str) -> str:

@@ -399,7 +399,19 @@ class Door:
                 self._changed.notify_all()
 
     def _facts_for(self, write: policy.Write) -> policy.Facts:
-        facts = self.facts_for_links(write.reaches)
+        # Spare the database a search whose answer the policy would not use.
+        mine = self.facts.node.links
+        if self.facts.guarded:
+            held = link_records.held(self.task.node)
+            held += self.links_held_by(write.port)
+            mine = [link for link in mine if links.among(link, held)]
+        facts = self.facts_for_links(
+            [
+                link
+                for link in write.reaches
+                if not (write.as_stock and links.among(link, mine))
+            ]
+        )
         running = facts.occupancy is policy.Occupancy.RUNNING
         needs_bound = running and write.verb in _RESETS and not write.as_stock
         return dataclasses.replace(
