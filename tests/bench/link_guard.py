@@ -6,11 +6,10 @@ on a switch. That database is MariaDB if it is installed, and otherwise SQLite.
 There are three fleets: one where each switch has an id of its own, one where
 all have the same made-up id, and one where every NIC names one placeholder.
 
-The guard is turned on and off between deploys, in one conductor. With it off,
-each write still asks who else names its link. So all of a deploy's link checks
-are timed inside the conductor, and the guard's share is the difference. The
-time from the request to the bind's arrival in Neutron stands beside it, but
-varies by more than that share. Each figure is a median.
+The guard is turned on and off between deploys, in one conductor. All of a
+deploy's link checks are timed inside the conductor, and the guard's share is
+the difference. The time from the request to the bind's arrival in Neutron
+stands beside it, but varies by more than that share. Each figure is a median.
 """
 
 from collections.abc import Callable
