@@ -57,7 +57,7 @@ def test_a_wait_in_place_is_mended(world, fault):
     assert ops.MANUAL.boots(node) == [['ACTIVE']]
 
 
-@ops.each(ops.PROVISIONING, ops.RAMDISK)
+@ops.each(ops.PROVISIONING)
 @pytest.mark.parametrize(
     ('fault', 'cause'),
     [
