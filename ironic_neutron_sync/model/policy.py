@@ -43,6 +43,9 @@ from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import ports
 
+#: Seconds after which a write that got no answer is taken to be over.
+LONGEST_WRITE = 600.0
+
 _MOST_NICS_ON_A_LINK = 8
 _IDLE = ('available', 'clean failed')
 # A server in these may be running: about to be adopted, or not torn down.
@@ -328,9 +331,10 @@ def _whose_link(write: Write, facts: Facts) -> Objection | None:
     plugged_for_it = facts.claims_are_complete and on_record(port, node)
     for link in write.reaches:
         ours, place = links.among(link, node.links), explain.place(link)
-        rival = next((claim.node for claim in users(link, facts)), None)
         if ours and write.as_stock:
             rival = taken_by(link, facts) if facts.guarded else None
+        else:
+            rival = next((claim.node for claim in users(link, facts)), None)
         old_link_of_ours = plugged_for_it and link not in write.to
         if rival:
             reason = f'it names {place}, which node {rival} is using'

@@ -18,6 +18,7 @@ from oslo_log import log
 from ironic_neutron_sync import conf
 from ironic_neutron_sync import releases
 from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import summary
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin import telemetry
@@ -33,8 +34,6 @@ LOG = log.getLogger(__name__)
 
 # Unless [neutron]timeout is set. A driver may work on the switch in a write.
 _READ_TIMEOUT = 30.0
-#: A write that got no answer is also taken to be over after this long.
-LONGEST_WRITE = 600.0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -137,7 +136,7 @@ class Conductor:
         return self.neutron(min(usual, at_most or usual))
 
     def neutron_for_writes(self) -> client.Client:
-        return self.neutron(cfg.CONF.neutron.timeout or LONGEST_WRITE)
+        return self.neutron(cfg.CONF.neutron.timeout or policy.LONGEST_WRITE)
 
     def neutron(self, timeout: float) -> client.Client:
         """A client with Ironic's own credentials, never a user's.

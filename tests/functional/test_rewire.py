@@ -18,8 +18,8 @@ IMPATIENT = (
     sys.executable,
     '-c',
     'from ironic_neutron_sync.cli import main; '
-    'from ironic_neutron_sync.cli.cloud import door; '
-    'door.LONGEST_WRITE = 40; exit(main.main())',
+    'from ironic_neutron_sync.model import policy; '
+    'policy.LONGEST_WRITE = 40; exit(main.main())',
 )
 
 

@@ -12,9 +12,6 @@ from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.neutron import client
 
-#: Seconds after which a write that got no answer is taken to be over.
-LONGEST_WRITE = 600.0
-
 
 class Objected(client.RequestFailed):
     """The policy objects to a write, so it was not sent."""
@@ -50,7 +47,7 @@ class CommandDoor:
             raise Objected(objection)
         method = 'DELETE' if write.verb is policy.Verb.DELETE else 'PUT'
         until = timeutils.utcnow(with_timezone=True) + datetime.timedelta(
-            seconds=LONGEST_WRITE
+            seconds=policy.LONGEST_WRITE
         )
         try:
             self._neutron.request(

@@ -17,6 +17,7 @@ from ironic_neutron_sync.cli.nodes import node_ports
 from ironic_neutron_sync.cli.nodes import rewire_plan
 from ironic_neutron_sync.cli.nodes import rewiring
 from ironic_neutron_sync.cli.nodes import survey
+from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.neutron import client
 
 LOG = logging.getLogger(__name__)
@@ -92,7 +93,7 @@ class _RewireRun:
             self._switch = rewire_plan.switch_called(name, fleet)
         _check_role(cloud)
         # A driver may work on the switch inside the request.
-        timeout = max(cloud.neutron.timeout, door.LONGEST_WRITE)
+        timeout = max(cloud.neutron.timeout, policy.LONGEST_WRITE)
         self._door = door.CommandDoor(
             client.Client(cloud.neutron.connection, timeout)
         )

@@ -63,7 +63,7 @@ class Vif:
         sent = _mark(self.port).get('sent')
         if not isinstance(sent, int | float):
             return 0
-        return max(0, door.LONGEST_WRITE - max(0, time.time() - sent))
+        return max(0, policy.LONGEST_WRITE - max(0, time.time() - sent))
 
     def new_mark(self) -> dict[str, object]:
         """The profile by which a later run finds the VIF, once unbound."""

@@ -46,7 +46,7 @@ _HOST, _PROFILE = 'binding:host_id', 'binding:profile'
 _RESETS = (policy.Verb.UNBIND, policy.Verb.DELETE)
 # A proxy answers 502 at once if Neutron is down, or later if it gives up.
 _QUICK_502 = 5.0
-_LONGEST_WRITE = datetime.timedelta(seconds=process.LONGEST_WRITE)
+_LONGEST_WRITE = datetime.timedelta(seconds=policy.LONGEST_WRITE)
 
 
 class NotSent(client.RequestFailed):

@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 import contextlib
 import dataclasses
 import functools
-from typing import TypeVar
 
 from ironic.common import exception
 from ironic.common import neutron
@@ -21,13 +20,11 @@ from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import stored
-from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.binding import doors
 from ironic_neutron_sync.plugin.binding import link_records
 from ironic_neutron_sync.plugin.compat import protocols
 
-_T = TypeVar('_T')
 _Hindrance = isolation.Hindrance
 _PHYSNET = 'provider:physical_network'
 # In a rescue or a servicing the tenant stays the same, and no disk is written.
@@ -90,7 +87,7 @@ def to_borrow(door: doors.Door, again: bool) -> dict[str, str]:
     # The bind of a VIF is a proof too, but a disabled one is not waited for.
     node = door.facts.node
     query = {'id': sorted(node.vifs)}
-    vifs = _read(door, 'Reading the VIFs', lambda: door.find(query))
+    vifs = door.retrier.require('Reading the VIFs', lambda: door.find(query))
     enabled = {port.id for port in vifs if port.enabled}
     covered = [
         link
@@ -207,8 +204,7 @@ def _pass_over(
 def _physnets(door: doors.Door, network: str) -> set[str]:
     """A VLAN number means something else on any other physical network."""
     api = door.conductor.neutron_for_reads()
-    found = _read(
-        door,
+    found = door.retrier.require(
         'Reading the boot network',
         lambda: api.request('GET', f'/networks/{network}')['network'],
     )
@@ -223,10 +219,3 @@ def _boot_networks(door: doors.Door) -> list[str]:
         with contextlib.suppress(exception.InvalidParameterValue):
             found.append(door.network(phase))
     return found
-
-
-def _read(door: doors.Door, what: str, work: Callable[[], _T]) -> _T:
-    try:
-        return door.retrier.call(what, work)
-    except client.RequestFailed as exc:
-        raise exception.NetworkError(f'{what} failed: {exc}') from exc

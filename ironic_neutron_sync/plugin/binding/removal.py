@@ -53,10 +53,7 @@ def remove(
                 writes.append(write)
         _send(door, writes)
 
-    try:
-        door.retrier.call(what, attempt, at_least=retries.stock_tries())
-    except client.RequestFailed as exc:
-        raise exception.NetworkError(f'{what} failed: {exc}') from exc
+    door.retrier.require(what, attempt, at_least=retries.stock_tries())
     strike_off(door.task, port_ids)
 
 

@@ -153,6 +153,15 @@ class Retrier:
                 f'{len(failed)} times'
             ) from last.request
 
+    def require(
+        self, what: str, work: Callable[[], _T], at_least: int = 1
+    ) -> _T:
+        """As ``call``, but any failed request raises Ironic's NetworkError."""
+        try:
+            return self.call(what, work, at_least=at_least)
+        except client.RequestFailed as exc:
+            raise exception.NetworkError(f'{what} failed: {exc}') from exc
+
     def _adopt_settings(self) -> None:
         # A bad setting is reported by the validation.
         with contextlib.suppress(exception.InvalidParameterValue):

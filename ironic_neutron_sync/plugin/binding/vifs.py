@@ -12,7 +12,6 @@ from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import ports
-from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.plugin import failures
 from ironic_neutron_sync.plugin import nics
 from ironic_neutron_sync.plugin import telemetry
@@ -77,10 +76,7 @@ def drop_old_bindings(door: doors.Door) -> None:
             outcome.result()
 
     what = "Unbinding the tenant's ports from an earlier attempt"
-    try:
-        door.retrier.call(what, attempt, at_least=retries.stock_tries())
-    except client.RequestFailed as exc:
-        raise exception.NetworkError(f'{what} failed: {exc}') from exc
+    door.retrier.require(what, attempt, at_least=retries.stock_tries())
 
 
 def bind(

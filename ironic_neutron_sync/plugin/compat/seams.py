@@ -165,7 +165,7 @@ def nics_naming(values: Collection[str], limit: int) -> list[NicRow]:
     port, node = models.Port, models.Node
     link = port.local_link_connection
     text = sqlalchemy.func.lower(sqlalchemy.type_coerce(link, sqlalchemy.Text))
-    words = [json.dumps(value) for value in values]
+    words = (json.dumps(value).replace(' ', '') for value in values)
     tight = sqlalchemy.func.replace(text, ' ', '', type_=sqlalchemy.Text)
     query = (
         sqlalchemy.select(
@@ -180,12 +180,7 @@ def nics_naming(values: Collection[str], limit: int) -> list[NicRow]:
             node.maintenance,
         )
         .join(node, node.id == port.node_id)
-        .where(
-            *(
-                tight.contains(word.replace(' ', ''), autoescape=True)
-                for word in words
-            )
-        )
+        .where(*(tight.contains(word, autoescape=True) for word in words))
         .limit(limit)
     )
     # Up to Ironic 29 at least, its own module for this cannot be imported

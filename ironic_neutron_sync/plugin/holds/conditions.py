@@ -86,9 +86,8 @@ def precedes_tenant_gate(task: protocols.Task, step: str, offset: int) -> bool:
 
 def has_no_boot_phase(task: protocols.Task) -> bool:
     """Whether a deploy goes straight to the tenant's network."""
-    return task.node.get_interface(
-        'deploy'
-    ) == 'ramdisk' or not task.driver.storage.should_write_image(task)
+    ramdisk = task.node.get_interface('deploy') == 'ramdisk'
+    return ramdisk or not task.driver.storage.should_write_image(task)
 
 
 def is_first_hold_of_deploy(task: protocols.Task, phase: needs.Phase) -> bool:
@@ -96,9 +95,9 @@ def is_first_hold_of_deploy(task: protocols.Task, phase: needs.Phase) -> bool:
     if node.provision_state != states.DEPLOYING:
         return False
     # On older releases, anaconda installs on the tenant's network.
-    installs_there = (node.deploy_step or {}).get(
-        'step'
-    ) == 'deploy' and seams.previous_state(task) != states.DEPLOYWAIT
+    step = (node.deploy_step or {}).get('step')
+    resumed = seams.previous_state(task) == states.DEPLOYWAIT
+    installs_there = step == 'deploy' and not resumed
     return phase.is_boot or installs_there or has_no_boot_phase(task)
 
 

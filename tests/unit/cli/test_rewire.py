@@ -9,8 +9,8 @@ import uuid
 
 import pytest
 
-from ironic_neutron_sync.cli.cloud import door
 from ironic_neutron_sync.cli.nodes import rewiring
+from ironic_neutron_sync.model import policy
 
 LINK = 'local_link_connection'
 SWITCH = 'rewire', '--switch', 'leaf-1', '--apply'
@@ -20,7 +20,7 @@ SWITCH = 'rewire', '--switch', 'leaf-1', '--apply'
 def impatient(monkeypatch):
     for name in 'TIMEOUT', 'PATIENCE', 'PAUSE':
         monkeypatch.setattr(rewiring, name, 0)
-    monkeypatch.setattr(door, 'LONGEST_WRITE', 0)
+    monkeypatch.setattr(policy, 'LONGEST_WRITE', 0)
 
 
 def link(name):
@@ -312,7 +312,7 @@ def test_a_write_that_was_turned_away_is_sent_again(cli, cloud, status):
 def test_no_bind_overtakes_an_unbind_that_got_no_answer(
     cli, cloud, monkeypatch
 ):
-    monkeypatch.setattr(door, 'LONGEST_WRITE', 0.3)
+    monkeypatch.setattr(policy, 'LONGEST_WRITE', 0.3)
     vif, sent = bond(cloud), []
     cloud.before = lambda method, path: (
         sent.append(time.monotonic()) if method == 'PUT' else None
@@ -323,7 +323,7 @@ def test_no_bind_overtakes_an_unbind_that_got_no_answer(
 
 
 def test_a_killed_runs_unbind_is_outlasted(cli, cloud, monkeypatch):
-    monkeypatch.setattr(door, 'LONGEST_WRITE', 600)
+    monkeypatch.setattr(policy, 'LONGEST_WRITE', 600)
     vif = bond(cloud)
     cloud.before = lambda method, path: 400 * (len(writes(cloud)) > 1)
     assert results(cli(*SWITCH)) == ['failed']
