@@ -1,6 +1,6 @@
 """Describe a task's node and NICs in the terms of ``needs``."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from ironic.common import neutron
 from ironic.common import states
@@ -53,21 +53,27 @@ def claims(
     node = task.node
     claimed: dict[int, policy.Claim] = {}
 
-    def look(link: links.Link, *values: str) -> list[policy.Claim]:
-        found = {
-            row.id: _claim(task, link, row)
-            for row in seams.nics_naming(values, _ENOUGH_NICS)
-            if row.node != node.uuid
-        }
-        claimed.update({**found, **claimed})
-        return list(found.values())
+    def look(link: links.Link, *choices: Collection[str]) -> bool:
+        """:returns: whether there may be more."""
+        rows = seams.nics_naming(choices, _ENOUGH_NICS)
+        for row in rows:
+            if row.node != node.uuid:
+                claimed.setdefault(row.id, _claim(task, link, row))
+        return len(rows) == _ENOUGH_NICS
 
     for link in filter(links.port, wanted):
-        for switch in links.switch_names(link):
-            found = look(link, links.port(link), switch)
-            # Another name for the same id: see if the id is made up.
-            if any(not links.same(link, claim.link) for claim in found):
-                look(link, switch)
+        port, names = [links.port(link)], links.switch_names(link)
+        ids = names & {links.switch_id(link)}
+        # The NICs that share a made-up id can crowd out one with the name.
+        if names and look(link, port, names) and ids and names - ids:
+            look(link, port, names - ids)
+        # Another name for the same id: see if the id is made up.
+        if ids and any(
+            links.may_be_same(link, claim.link)
+            and not links.same(link, claim.link)
+            for claim in claimed.values()
+        ):
+            look(link, ids)
     return list(claimed.values())
 
 

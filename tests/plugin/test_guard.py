@@ -3,6 +3,11 @@
 from ironic.common import exception
 import pytest
 
+from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.plugin import nics
+from ironic_neutron_sync.plugin import process
+from ironic_neutron_sync.plugin.binding import doors
+from ironic_neutron_sync.plugin.binding import guard
 from ironic_neutron_sync.plugin.compat import seams
 from tests.plugin import operations as ops
 from tests.plugin import test_no_harm
@@ -55,7 +60,7 @@ def test_a_healthy_cleaning_looks_its_link_up_once(world, monkeypatch):
     monkeypatch.setattr(
         seams, 'nics_naming', lambda *a: searches.append(a) or search(*a)
     )
-    node = cleaned(world, LIVE | {'switch_id': NO_ID})
+    node = cleaned(world, LIVE)
     node.run_agent()
     assert (node.state, len(searches)) == ('manageable', 1)
 
@@ -236,6 +241,23 @@ def test_so_have_leaves_that_the_fleet_gives_one_id(world):
     world.enroll(nics=(on(second | {'port_id': 'Ethernet8'}),))
     assert cleaned(world, second).state == 'clean wait'
     assert cleaned(world, LIVE).state == 'clean failed'
+
+
+def test_a_crowd_with_that_id_hides_no_live_server(world, monkeypatch):
+    monkeypatch.setattr(nics, '_ENOUGH_NICS', 3)
+    for leaf in 'abc':
+        world.enroll(nics=(on(LIVE | {'switch_info': leaf}),))
+    server(world)
+    assert cleaned(world, LIVE).state == 'clean failed'
+
+
+def test_an_outage_in_the_check_is_a_network_error(world):
+    server(world)
+    node = ops.MANUAL.enroll(world, nics=(on(LIVE),))
+    world.neutron.down = True
+    with node.lock() as task, pytest.raises(exception.NetworkError):
+        door = doors.Door(process.current(), task, needs.Phase.CLEANING)
+        guard.taken(door, [LIVE])
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,9 @@ def taken(door: doors.Door, wanted: Sequence[links.Link]) -> list[str]:
     new = [link for link in wanted if not links.among(link, held)]
     facts = door.facts_for_links(new)
     if any(policy.taken_by(link, facts) for link in new):
-        bound = door.retrier.call('Listing the bound ports', door.bound_ports)
+        bound = door.retrier.require(
+            'Listing the bound ports', door.bound_ports
+        )
         own = [link for port in bound for link in door.links_held_by(port)]
         facts = dataclasses.replace(facts, held=[*held, *own])
     clauses = (

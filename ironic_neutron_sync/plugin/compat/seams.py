@@ -1,6 +1,6 @@
 """Each use of a name that is Ironic's private one, or differs by release."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 import contextlib
 import importlib
 import json
@@ -156,8 +156,10 @@ class NicRow(NamedTuple):
     maintenance: bool
 
 
-def nics_naming(values: Collection[str], limit: int) -> list[NicRow]:
-    """The ports whose link has all these values, in any case or spacing.
+def nics_naming(
+    choices: Iterable[Collection[str]], limit: int
+) -> list[NicRow]:
+    """The ports whose link has a value of each choice, in any case or spacing.
 
     Ironic cannot filter by link, and to load every port would take seconds.
     So this searches the column's JSON, and may find more than was asked for.
@@ -165,8 +167,12 @@ def nics_naming(values: Collection[str], limit: int) -> list[NicRow]:
     port, node = models.Port, models.Node
     link = port.local_link_connection
     text = sqlalchemy.func.lower(sqlalchemy.type_coerce(link, sqlalchemy.Text))
-    words = (json.dumps(value).replace(' ', '') for value in values)
     tight = sqlalchemy.func.replace(text, ' ', '', type_=sqlalchemy.Text)
+
+    def has(value: str) -> sqlalchemy.ColumnElement[bool]:
+        word = json.dumps(value).replace(' ', '')
+        return tight.contains(word, autoescape=True)
+
     query = (
         sqlalchemy.select(
             port.id,
@@ -180,7 +186,7 @@ def nics_naming(values: Collection[str], limit: int) -> list[NicRow]:
             node.maintenance,
         )
         .join(node, node.id == port.node_id)
-        .where(*(tight.contains(word, autoescape=True) for word in words))
+        .where(*(sqlalchemy.or_(*map(has, each)) for each in choices))
         .limit(limit)
     )
     # Up to Ironic 29 at least, its own module for this cannot be imported
