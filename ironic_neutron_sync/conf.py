@@ -112,6 +112,25 @@ OPTS = [
         'deploy. 0 fails at the first refusal. A node overrides this with '
         '``driver_info/neutron_sync_bind_retries``.',
     ),
+    cfg.Opt(
+        'boot_timeout',
+        type=_TIMEOUT,
+        mutable=True,
+        help='Seconds of silence after which a boot is repeated. It must be '
+        'longer than the slowest self-test, with a firmware update if your '
+        'steps stage any. If unset, ``[pxe]boot_retry_timeout`` is used where '
+        "Ironic would use it. Without that, only a deploy's boot is repeated, "
+        "when Ironic's callback timeout would fail it. A node overrides this "
+        'with ``driver_info/neutron_sync_boot_timeout``.',
+    ),
+    cfg.Opt(
+        'boot_retries',
+        type=_RETRIES,
+        default=1,
+        mutable=True,
+        help='How often a silent boot is repeated. With 0 its signs are still '
+        'recorded, and ``[pxe]boot_retry_timeout`` is left to Ironic.',
+    ),
     cfg.BoolOpt(
         'guard_links',
         default=True,
@@ -236,6 +255,8 @@ NODE_PROPERTIES = {
     'ports. Optional; defaults to [neutron_sync]timeout.',
     'neutron_sync_bind_retries': 'How often a port is bound again after a '
     'refusal. Optional; defaults to [neutron_sync]bind_retries.',
+    'neutron_sync_boot_timeout': 'Seconds of silence after which a boot is '
+    'repeated. Optional; defaults to [neutron_sync]boot_timeout.',
 }
 _OVERRIDES = frozenset({*NODE_PROPERTIES, 'fail_on_binding_failure'})
 
@@ -266,6 +287,8 @@ class Settings:
     bind_retries: int
     stale_bindings: StaleBindings
     gate_stock_interfaces: bool
+    boot_timeout: float | None = None
+    boot_retries: int = 1
     guard_links: bool = True
     prove_isolation: bool = True
     wait_for_subports: bool = False
@@ -283,8 +306,10 @@ class Settings:
             mode = holds.Mode.OFF if enforced is False else self.mode
         timeout = _override(driver_info, 'neutron_sync_timeout', _TIMEOUT)
         retries = _override(driver_info, 'neutron_sync_bind_retries', _RETRIES)
+        boot = _override(driver_info, 'neutron_sync_boot_timeout', _TIMEOUT)
         return dataclasses.replace(
             self,
+            boot_timeout=boot or self.boot_timeout,
             mode=holds.Mode(mode.lower()),
             timeout=timeout or self.timeout,
             bind_retries=self.bind_retries if retries is None else retries,
@@ -338,7 +363,9 @@ def _ovn(conf: cfg.ConfigOpts) -> Ovn | None:
 
 def _option(conf: cfg.ConfigOpts, name: str) -> Any:
     try:
-        return _number_given(conf[GROUP][name])
+        value = conf[GROUP][name]
+        unset = value is None and name == 'boot_timeout'
+        return None if unset else _number_given(value)
     except (cfg.Error, ValueError) as exc:
         # oslo.config puts the repr of the value's location before the reason.
         reason = str(exc).rpartition('is not valid: ')[2]

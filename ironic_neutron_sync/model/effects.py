@@ -7,6 +7,7 @@ not carried out.
 import dataclasses
 import datetime
 
+from ironic_neutron_sync.model import boot_summary
 from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import holds
@@ -123,10 +124,33 @@ class RecordEnd:
 
 
 @dataclasses.dataclass(frozen=True)
-class Proceed:
-    """Let the operation go on, with the power-on that the Hold has."""
+class RecordBoot:
+    """Put the end of a boot into history, the log and the metrics."""
+
+    entry: boot_summary.BootSummary
+
+
+@dataclasses.dataclass(frozen=True)
+class WatchScript:
+    """Look often at an instance's script: nothing else tells of its boot."""
 
     hold: holds.Hold
+    #: The deploy goes on meanwhile, and the end is only recorded.
+    detached: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class EndLostBoot:
+    """Save the Hold, and power the node off. Its next Holds get the boot."""
+
+    hold: holds.Hold
+
+
+@dataclasses.dataclass(frozen=True)
+class Proceed:
+    """Let the operation go on, with the power-on that the Hold had."""
+
+    power: str | None = None
     #: None if the node goes on although its ports are not ready.
     report: rules.Report | None = None
 
@@ -160,6 +184,9 @@ Effect = (
     | Unpark
     | WithholdPower
     | RecordEnd
+    | RecordBoot
+    | WatchScript
+    | EndLostBoot
     | Proceed
     | StartOver
     | Fail

@@ -140,6 +140,31 @@ class OtherPortsChecked:
 
 
 @dataclasses.dataclass(frozen=True)
+class PoweredOn:
+    """The node has been powered on, or rebooted."""
+
+    #: Set if that begins a boot which is followed.
+    hold: holds.Hold | None
+    #: Somebody else has rebooted a node that is being waited for.
+    again: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class BootStepReached:
+    """A deploy has come to the step that waits for its instance's boot."""
+
+
+@dataclasses.dataclass(frozen=True)
+class SignsChecked:
+    """There may be news of a boot: a heartbeat, a read script, or a time."""
+
+
+@dataclasses.dataclass(frozen=True)
+class CallbackTimedOut:
+    """Ironic is about to fail the node. It does so unless the Hold stays."""
+
+
+@dataclasses.dataclass(frozen=True)
 class ClockStepped:
     by: datetime.timedelta
 
@@ -183,6 +208,10 @@ Event = (
     | SnapshotTaken
     | RepairsSent
     | OtherPortsChecked
+    | PoweredOn
+    | BootStepReached
+    | SignsChecked
+    | CallbackTimedOut
     | ClockStepped
     | CutShort
     | Adopted

@@ -8,6 +8,7 @@ from typing import Any
 
 from typing_extensions import Self
 
+from ironic_neutron_sync.model import boots
 from ironic_neutron_sync.model import enums
 from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import needs
@@ -19,6 +20,8 @@ GATES = {
     'wait_for_provisioning_ports': needs.Phase.PROVISIONING,
     'wait_for_tenant_ports': needs.Phase.TENANT,
 }
+#: The deploy step at which an instance's boot is waited for.
+BOOT_STEP = 'wait_for_boot'
 #: The operation of a Hold that waits in its hook, under the lock.
 IN_PLACE = 'in-place'
 
@@ -38,6 +41,7 @@ class Stage(enums.StrEnum):
     BOUND = 'bound'
     PARKED = 'parked'
     PASSED = 'passed'
+    BOOTING = 'booting'
 
 
 #: A DHCP option's name, value and IP version.
@@ -81,10 +85,15 @@ class Hold:
     step: str | None = None
     #: Seconds by which its times were moved, to follow steps of the clock.
     moved: float = 0.0
+    #: While booting, that boot. In any other stage, the lost boot that the
+    #: node is being wired again for.
+    boot: boots.Boot | None = None
 
     @property
     def required_proofs(self) -> frozenset[proofs.Proof]:
         found = {proofs.Proof.PORT_STATUS}
+        if self.stage is Stage.BOOTING:
+            found.add(proofs.Proof.BOOT)
         for binding in self.bindings:
             plain = (
                 binding.kind is kinds.Kind.PORT
@@ -100,6 +109,11 @@ class Hold:
             }
             found.update(proof for proof in asked if asked[proof])
         return frozenset(found)
+
+    @property
+    def current_boot(self) -> boots.Boot:
+        assert self.boot is not None
+        return self.boot
 
     @property
     def owes_ovn(self) -> bool:
@@ -194,6 +208,15 @@ def step_of(
     """A name for the step that a deploy is at, and its place in the list."""
     step, index = deploy_step or {}, internal_info.get('deploy_step_index')
     return f'{index}:{step.get("interface")}.{step.get("step")}'
+
+
+def is_boot_step(deploy_step: Mapping[str, Any] | None) -> bool:
+    step = deploy_step or {}
+    return (step.get('interface'), step.get('step')) == ('network', BOOT_STEP)
+
+
+def is_our_step(deploy_step: Mapping[str, Any] | None) -> bool:
+    return bool(gate_of(deploy_step)) or is_boot_step(deploy_step)
 
 
 def gate_of(deploy_step: Mapping[str, Any] | None) -> needs.Phase | None:

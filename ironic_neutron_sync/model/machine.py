@@ -14,6 +14,9 @@ parked
 passed
     A wait in place is over, but the boot interface has yet to write its DHCP
     options. They are compared with the Hold's, and the power-on removes it.
+booting
+    The node is on, and has yet to be seen to boot. It waits unlocked, and
+    ``boots`` judges its signs.
 
 The rules:
 
@@ -29,7 +32,8 @@ The rules:
    node that has lost its bind, its boot files or its Hold fails in any mode.
 6. A Hold is saved before the requests that a crash would make a mystery of.
 7. Each Hold that ends in a wait or in its requests is recorded once.
-8. An event that the table does not list for a stage changes nothing.
+8. A lost boot is repeated by preparing it again, from its first bind on.
+9. An event that the table does not list for a stage changes nothing.
 
 ``step`` is pure. ``plugin/holds/runner.py`` carries out its effects.
 """
@@ -39,6 +43,8 @@ import dataclasses
 import datetime
 from typing import Any, NamedTuple
 
+from ironic_neutron_sync.model import boot_summary
+from ironic_neutron_sync.model import boots
 from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import effects
 from ironic_neutron_sync.model import errors
@@ -52,7 +58,7 @@ from ironic_neutron_sync.model import snapshots
 from ironic_neutron_sync.model import summary
 from ironic_neutron_sync.model import tenant_text
 
-BINDING, BOUND, PARKED, PASSED = holds.Stage
+BINDING, BOUND, PARKED, PASSED, BOOTING = holds.Stage
 
 # A healthy wait ends within these seconds, and needs no place in the quota.
 _BRIEF = 10.0
@@ -93,6 +99,13 @@ class HoldFacts:
     has_place: bool = False
     #: Why a parked node must not go on, whatever its ports.
     obstacle: errors.HoldFailure | None = None
+    #: Set while the node is booting.
+    boot: boots.BootFacts | None = None
+
+    @property
+    def signs(self) -> boots.BootFacts:
+        assert self.boot is not None
+        return self.boot
 
 
 class Step(NamedTuple):
@@ -290,6 +303,15 @@ def _gate_when_passed(
     return _drop()
 
 
+def _gate_when_booting(
+    hold: holds.Hold, event: events.GateReached, facts: HoldFacts
+) -> Step:
+    """A ramdisk deploy that has waited in place is on before its gate."""
+    if hold.phase is event.phase is needs.Phase.TENANT and not event.rebuilt:
+        return Step(hold)
+    return _gate_without_hold(hold, event, facts)
+
+
 def _gate_without_hold(
     _: object, event: events.GateReached, facts: HoldFacts
 ) -> Step:
@@ -319,10 +341,10 @@ def _power_on_when_waiting(
 
 
 def _power_on_without_hold(
-    _: None, event: events.PowerOnRequested, facts: HoldFacts
+    hold: holds.Hold | None, event: events.PowerOnRequested, facts: HoldFacts
 ) -> Step:
     if event.rebuilt is None or facts.mode is holds.Mode.OFF:
-        return Step(None)
+        return Step(hold)
     current = dataclasses.replace(event, standing=events.Standing.CURRENT)
     return _power_on_when_waiting(event.rebuilt, current, facts)
 
@@ -555,6 +577,130 @@ def _announcement(hold: holds.Hold, repair: decide.Repair) -> str:
     return f'{seen}{counted} Binding it again.'
 
 
+# Booting
+
+
+def _powered_on(
+    hold: holds.Hold | None, event: events.PoweredOn, facts: HoldFacts
+) -> Step:
+    """The last power-on of a preparation is the one that counts."""
+    if event.hold:
+        booting = dataclasses.replace(event.hold, stage=BOOTING)
+        return _then(booting, effects.Save())
+    if hold is None:
+        return Step(None)
+    if not event.again:
+        return _drop_boot(hold, event, facts)
+    boot = hold.current_boot
+    boot = dataclasses.replace(
+        boot, began=facts.now, number=boot.number + 1, overdue=False
+    )
+    return _then(dataclasses.replace(hold, boot=boot), effects.Save())
+
+
+def _boot_step(hold: holds.Hold, event: object, facts: HoldFacts) -> Step:
+    boot, signs = hold.current_boot, facts.signs
+    # Nor is a node waited for that an earlier step has powered off.
+    if (
+        boot.kind is not boots.BootKind.INSTANCE
+        or boots.is_over(boot, signs)
+        or signs.powered_off
+        or facts.mode is holds.Mode.OFF
+    ):
+        return _drop_boot(hold, event, facts)
+    if facts.mode is holds.Mode.WARN:
+        return _then(None, effects.Forget(), effects.WatchScript(hold, True))
+    return _then(hold, effects.Park(), effects.WatchScript(hold))
+
+
+def _check_signs(hold: holds.Hold, event: object, facts: HoldFacts) -> Step:
+    boot, signs = hold.current_boot, facts.signs
+    if boot_is_settled(hold, signs, facts.mode):
+        if boot.kind is not boots.BootKind.INSTANCE:
+            return _drop_boot(hold, event, facts)
+        record = _record_if_over(hold, facts)
+        return _then(None, effects.Unpark(), *record, effects.Proceed())
+    seen = boots.with_signs(boot, signs)
+    if boots.is_due(boot, signs, facts.now):
+        # Should the BMC fail, the node is left to Ironic's own timeout.
+        last = dataclasses.replace(seen, repeatable=False)
+        return _then(
+            None,
+            effects.EndLostBoot(dataclasses.replace(hold, boot=last)),
+            effects.Unpark(),
+            _record_boot(hold, boot_summary.BootOutcome.REPEATED, facts),
+            effects.StartOver(),
+        )
+    if seen == boot:
+        return Step(hold)
+    return _then(dataclasses.replace(hold, boot=seen), effects.Save())
+
+
+def _boot_without_hold(*_: object) -> Step:
+    """A deploy that has lost its boot's Hold goes on, as stock would have."""
+    return _then(None, effects.Unpark(), effects.Proceed())
+
+
+def boot_is_settled(
+    hold: holds.Hold, signs: boots.BootFacts, mode: holds.Mode
+) -> bool:
+    """Whether there is nothing more to wait for."""
+    boot = hold.current_boot
+    delays = boot.kind is boots.BootKind.INSTANCE
+    unwanted = mode is holds.Mode.OFF or (delays and mode is holds.Mode.WARN)
+    return unwanted or boots.is_over(boot, signs)
+
+
+def _callback_timed_out(
+    hold: holds.Hold, event: object, facts: HoldFacts
+) -> Step:
+    """Put a deploy's failure off once, if its boot is done or has a try left.
+
+    The conductor that has the boot files then takes it from there.
+    """
+    boot, signs = hold.current_boot, facts.signs
+    overdue = dataclasses.replace(boot, overdue=True)
+    instance = boot.kind is boots.BootKind.INSTANCE
+    # The script of another conductor is unknown here, but not there.
+    goes_on = instance and boot_is_settled(hold, signs, facts.mode)
+    repeated = boots.is_due(overdue, signs, facts.now)
+    if facts.deploying and not boot.overdue and (goes_on or repeated):
+        return _then(dataclasses.replace(hold, boot=overdue), effects.Save())
+    if signs.called:
+        return _drop_boot(hold, event, facts)
+    # The owner would have saved a read that it had seen.
+    if signs.script is boots.Script.UNKNOWN and instance:
+        unread = dataclasses.replace(signs, script=boot.script)
+        facts = dataclasses.replace(facts, boot=unread)
+    lost = _record_boot(hold, boot_summary.BootOutcome.LOST, facts)
+    return _then(None, effects.Forget(), lost)
+
+
+def _drop_boot(hold: holds.Hold, _: object, facts: HoldFacts) -> Step:
+    return _then(None, effects.Forget(), *_record_if_over(hold, facts))
+
+
+def _record_if_over(
+    hold: holds.Hold, facts: HoldFacts
+) -> list[effects.Effect]:
+    """A boot that is aborted, or no longer waited for, has no outcome."""
+    boot, signs = hold.current_boot, facts.signs
+    if not boots.is_over(boot, signs):
+        return []
+    if signs.called or signs.script is boots.Script.READ:
+        return [_record_boot(hold, boot_summary.BootOutcome.BOOTED, facts)]
+    if not facts.deploying:
+        return []
+    return [_record_boot(hold, boot_summary.BootOutcome.UNSEEN, facts)]
+
+
+def _record_boot(
+    hold: holds.Hold, outcome: boot_summary.BootOutcome, facts: HoldFacts
+) -> effects.RecordBoot:
+    entry = boot_summary.summarize(hold, facts.signs, outcome, facts.now)
+    return effects.RecordBoot(entry)
+
+
 # Ending
 
 
@@ -681,7 +827,8 @@ def _end(
         return _then(after, *leave, record, effects.Fail(upheld))
     lenient = f'Going on, as the mode is {facts.mode}.'
     notes = [effects.Note(f'{failure.text} {lenient}')] if failure else []
-    return _then(after, *leave, record, *notes, effects.Proceed(hold, report))
+    proceed = effects.Proceed(hold.power, report)
+    return _then(after, *leave, record, *notes, proceed)
 
 
 def _leave(hold: holds.Hold, failed: bool = False) -> Step:
@@ -718,15 +865,18 @@ _ROWS: list[tuple[Any, ...]] = [
 
     (events.OptionsWritten, [BOUND, PASSED], _options_written,
      [_SAME, PASSED]),
-    (events.OptionsWritten, [None, BINDING, PARKED], _options_after_wait,
-     [_SAME, PASSED]),
+    (events.OptionsWritten, [None, BINDING, PARKED, BOOTING],
+     _options_after_wait, [_SAME, PASSED]),
 
     (events.GateReached, [None, BINDING], _gate_without_hold, [BOUND, None]),
     (events.GateReached, [BOUND], _gate_when_bound, [BOUND, None]),
     (events.GateReached, [PARKED], _gate_when_parked, [PARKED, BOUND, None]),
     (events.GateReached, [PASSED], _gate_when_passed, [PASSED, None]),
+    (events.GateReached, [BOOTING], _gate_when_booting,
+     [BOOTING, BOUND, None]),
 
-    (events.PowerOnRequested, [None], _power_on_without_hold, [BOUND, None]),
+    (events.PowerOnRequested, [None, BOOTING], _power_on_without_hold,
+     [_SAME, BOUND]),
     (events.PowerOnRequested, [BINDING, *_WAITING], _power_on_when_waiting,
      [_SAME, BOUND, None]),
     (events.PowerOnRequested, [PASSED], _power_on_when_passed, [BOUND, None]),
@@ -741,10 +891,17 @@ _ROWS: list[tuple[Any, ...]] = [
     (events.RepairsSent, _WAITING, _mended, [_SAME, PARKED]),
     (events.ClockStepped, holds.Stage, _follow_clock, [_SAME]),
 
+    (events.PoweredOn, [None, BOOTING], _powered_on, [BOOTING, None]),
+    (events.BootStepReached, [BOOTING], _boot_step, [BOOTING, None]),
+    (events.SignsChecked, [None], _boot_without_hold, [None]),
+    (events.SignsChecked, [BOOTING], _check_signs, [BOOTING, None]),
+    (events.CallbackTimedOut, [BOOTING], _callback_timed_out, [BOOTING, None]),
+
     (events.CutShort, [BOUND], _cut_short, [PASSED, None]),
     (events.Adopted, [PARKED], _adopt, [None]),
     (events.FoundUnreadable, [None], _refuse, [None]),
-    (events.Dropped, _ANY, _drop, [None]),
+    (events.Dropped, [None, BINDING, *_WAITING, PASSED], _drop, [None]),
+    (events.Dropped, [BOOTING], _drop_boot, [None]),
 ]
 # fmt: on
 

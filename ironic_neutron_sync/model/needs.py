@@ -55,6 +55,7 @@ _TENANT_STEPS = (
     'switch_to_tenant_network',
     'wait_for_tenant_ports',
     'boot_instance',
+    'wait_for_boot',
 )
 
 

@@ -26,6 +26,8 @@ class Proof(enums.StrEnum):
     OVN = 'ovn'
     #: Each boot port that is no spare is ACTIVE, or no driver takes it.
     LINKS = 'links'
+    #: The node is on, and has yet to be seen to boot.
+    BOOT = 'boot'
 
 
 @dataclasses.dataclass(frozen=True)

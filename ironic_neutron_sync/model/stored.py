@@ -49,6 +49,7 @@ _OPTIONAL: _Json = {
     'step': None,
     'moved': 0,
     'patient': False,
+    'boot': None,
 }
 _REQUIRED = {f.name for f in dataclasses.fields(holds.Hold)} - _OPTIONAL.keys()
 _OPTIONAL_IN_BINDING: _Json = {
@@ -198,6 +199,8 @@ def _from_format_2(data: _Json) -> holds.Hold:
     for amount in hold.grace, hold.delay, hold.retries:
         if not 0 <= (amount or 0) <= _LONGEST:
             raise ValueError(f'{amount!r} is out of range')
+    if hold.stage is holds.Stage.BOOTING and hold.boot is None:
+        raise KeyError('boot')
     ports = hold.ports
     # With nothing to wait for, a gate would open without a read.
     if hold.stage is not holds.Stage.BINDING:

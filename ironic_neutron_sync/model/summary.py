@@ -101,8 +101,17 @@ class PowerOn:
 
 def event(entry: Summary, lead: str = '') -> str:
     """The text of the entry, which can ``lead`` with further sentences."""
-    words = f'{lead} {sentence(entry)}'.lstrip().replace(_MARK, ' Data - ')
+    return with_data(f'{lead} {sentence(entry)}'.lstrip(), entry)
+
+
+def with_data(words: str, entry: object) -> str:
+    words = words.replace(_MARK, ' Data - ')
     return f'{words}{_MARK}{serializing.converter.dumps(entry)}'
+
+
+def data_of(text: str | None) -> dict[str, object]:
+    _, mark, rest = (text or '').partition(_MARK + '{')
+    return dict(json.loads('{' + rest)) if mark else {}
 
 
 def sentence(entry: Summary | PowerOn) -> str:
@@ -126,9 +135,8 @@ def sentence(entry: Summary | PowerOn) -> str:
 
 def parse(text: str | None) -> Summary | PowerOn | None:
     """None for an entry that is another's, cut short or damaged."""
-    _, mark, rest = (text or '').partition(_MARK + '{')
     try:
-        data = json.loads('{' + rest) if mark else {}
+        data = data_of(text)
         if 'outcome' in data:
             return serializing.converter.structure(data, Summary)
         return serializing.converter.structure(data, PowerOn)

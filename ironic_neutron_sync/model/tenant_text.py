@@ -17,6 +17,8 @@ _ASK = 'ask the operator to see node history'
 NOT_SET_UP = f'Network set-up failed; {_ASK}'
 INTERRUPTED = 'The network wait was cut short; try again'
 NO_ANSWER = 'Networking is unavailable; try again later'
+NO_BOOT = f'The server did not boot; {_ASK}'
+SILENT = f'The server stopped answering; {_ASK}'
 STILL_ATTACHED = 'The port failed but is still attached; detach it later'
 
 _FAILED = f'did not connect; {_ASK}'

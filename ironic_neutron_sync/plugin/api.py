@@ -72,7 +72,11 @@ def park_until_ready(
     if (
         operation.can_park(task)
         # A node has one stored Hold, and a power-on may depend on that one.
-        and (other is None or other.operation == operation.name)
+        and (
+            other is None
+            or other.operation == operation.name
+            or other.stage is holds.Stage.BOOTING
+        )
         and any(b.need is not rules.Need.OPTIONAL for b in hold.bindings)
     ):
         step = holds.step_of(node.deploy_step, node.driver_internal_info)

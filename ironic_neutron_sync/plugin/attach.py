@@ -54,11 +54,12 @@ def refuse_while_parked(
 ) -> None:
     """Ironic would not unbind here, leaving the switch on a tenant's VLAN."""
     node = task.node
-    if node.provision_state != states.DEPLOYWAIT or not record.is_parked(node):
+    waits = holds.is_boot_step(node.deploy_step) or record.is_parked(node)
+    if node.provision_state != states.DEPLOYWAIT or not waits:
         return
     text = (
-        f'Node {node.uuid} is waiting for its Neutron ports. Retry when the '
-        'deploy has gone on, or abort it.'
+        f'Node {node.uuid} is waiting for its Neutron ports, or to boot. '
+        'Retry when the deploy has gone on, or abort it.'
     )
     # Nova takes a 409 to mean that the VIF is attached already.
     if node.instance_uuid and attaching not in (None, *vifs.attached(task)):

@@ -34,17 +34,20 @@ from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 from ironic_neutron_sync.plugin.events import receiver  # noqa: F401 (registers)
+from ironic_neutron_sync.plugin.holds import boot_triggers
 from ironic_neutron_sync.plugin.holds import conditions
 from ironic_neutron_sync.plugin.holds import history
 from ironic_neutron_sync.plugin.holds import operations
 from ironic_neutron_sync.plugin.holds import parking
-from ironic_neutron_sync.plugin.holds import record
+from ironic_neutron_sync.plugin.holds import signs
 from ironic_neutron_sync.plugin.holds import triggers
 
 # The highest priority that a deploy template can hold.
 _FIRST = 2**31 - 1
 # Just after ``switch_to_tenant_network``.
 _AFTER_SWITCH = 29
+# Just after ``boot_instance``.
+_AFTER_BOOT = 19
 
 _T = TypeVar('_T')
 _Task = protocols.Task
@@ -64,17 +67,19 @@ class SyncNetwork(base.NetworkInterface):
         seams.verify()
         process.current()  # A bad option stops the start-up.
         patches.support_wherever(self.parent, type(self))
-        patches.collect_network_deploy_steps(holds.gate_of)
+        patches.collect_network_deploy_steps(holds.is_our_step)
         patches.make_port_updates_divertible()
         patches.make_stock_wait_optional()
         patches.review_dhcp_updates(_review_dhcp)
-        patches.intercept_power_ons(_withhold_power, _powered_on)
+        patches.intercept_power_ons(_withhold_power, _powering_on)
         for each in operations.ALL.values():
             if function := each.last_function():
                 patches.name_power_ons(function, each.name)
         patches.mark_clean_ups()
         patches.overhear_power_reads()
-        patches.filter_cleaning_heartbeats(record.is_parked)
+        patches.screen_heartbeats(_heartbeat)
+        patches.screen_boot_retries(_keeps_retry_off)
+        patches.screen_callback_timeouts(_callback_timed_out)
 
     def get_properties(self) -> dict[str, str]:
         return {**super().get_properties(), **conf.NODE_PROPERTIES}
@@ -104,15 +109,19 @@ class SyncNetwork(base.NetworkInterface):
             parking.adopt(process.current(), manager, context)
 
     def get_deploy_steps(self, task: _Task) -> list[dict[str, Any]]:
-        """Both gates, whatever the mode.
+        """Both gates, and the boot's step where it applies, in any mode.
 
         Ironic lists the steps again mid-deploy and keeps its place by index.
         """
         asked = task.node.driver_internal_info.get('user_deploy_steps') or ()
         first = {'priority': max([_FIRST, *(s['priority'] for s in asked)])}
+        by_script = signs.has_script(task) and conditions.instance_netboots(
+            task
+        )
         return [
             {**step, **first} if step['priority'] == _FIRST else step
             for step in super().get_deploy_steps(task)
+            if by_script or not holds.is_boot_step(step)
         ]
 
     @base.deploy_step(priority=_FIRST)  # type: ignore[untyped-decorator]
@@ -131,6 +140,11 @@ class SyncNetwork(base.NetworkInterface):
     def wait_for_tenant_ports(self, task: _Task) -> str | None:
         """Hold the deploy until the tenant's ports are ACTIVE."""
         return triggers.gate(process.current(), task, needs.Phase.TENANT)
+
+    @base.deploy_step(priority=_AFTER_BOOT)  # type: ignore[untyped-decorator]
+    def wait_for_boot(self, task: _Task) -> str | None:
+        """Hold the deploy until the instance has fetched its boot script."""
+        return boot_triggers.boot_step(process.current(), task)
 
     def remove_cleaning_network(self, task: _Task) -> None:
         self._remove_ports(task, needs.Phase.CLEANING)
@@ -300,5 +314,24 @@ def _withhold_power(task: _Task, request: patches.PowerRequest) -> bool:
     return triggers.power_on(process.current(), task, request)
 
 
-def _powered_on(task: _Task) -> None:
-    history.powered_on(process.current(), task)
+def _powering_on(task: _Task) -> Callable[[bool], None]:
+    follow_boot = boot_triggers.powering_on(process.current(), task)
+
+    def done(made: bool) -> None:
+        history.powered_on(process.current(), task)
+        if made:
+            follow_boot()
+
+    return done
+
+
+def _heartbeat(task: _Task) -> bool:
+    return boot_triggers.heartbeat(process.current(), task)
+
+
+def _keeps_retry_off(node: protocols.IronicNode) -> bool:
+    return boot_triggers.keeps_retry_off(process.current(), node)
+
+
+def _callback_timed_out(task: _Task) -> str | None:
+    return boot_triggers.callback_timed_out(process.current(), task)

@@ -5,6 +5,7 @@ import dataclasses
 import datetime
 import functools
 import importlib
+import math
 import threading
 import weakref
 
@@ -45,6 +46,17 @@ class Watch:
     began: float
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
+class ScriptWatch:
+    """An instance whose script this process looks at until it is read."""
+
+    hold: holds.Hold
+    context: protocols.Context
+    began: float
+    #: Its deploy has gone on, so the end of the boot is only recorded.
+    detached: bool = False
+
+
 class Conductor:
     """The settings, the clients, the waiter, the queue and the clock.
 
@@ -59,7 +71,12 @@ class Conductor:
         #: Guards ``watches``, and whatever is made on first use.
         self.lock = threading.RLock()
         self.watches: dict[str, Watch] = {}
-        #: The parked nodes whose Hold named this conductor at the last look;
+        self.scripts: dict[str, ScriptWatch] = {}
+        #: Why a read script leaves no sign here: empty if it does, and None
+        #: before the first probe.
+        self.probe_fault: str | None = None
+        self.probe_due = -math.inf
+        #: The waiting nodes whose Hold named this conductor at the last look;
         #: None before the first.
         self.owned: set[str] | None = None
         self._clients: dict[float, client.Client] = {}
@@ -69,6 +86,9 @@ class Conductor:
         self.last_holds = weakref.WeakKeyDictionary[
             protocols.Task, summary.Summary
         ]()
+        #: The last Hold for the node's own ports that ended in each task. It
+        #: tells which network a power-on is for, and hands a lost boot on.
+        self.latest = weakref.WeakKeyDictionary[protocols.Task, holds.Hold]()
         #: The clock's epoch at each task's latest event, to notice a step.
         self.epochs = weakref.WeakKeyDictionary[
             protocols.Task, datetime.datetime

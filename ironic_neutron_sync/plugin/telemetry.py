@@ -9,6 +9,7 @@ from ironic.conductor import utils
 from oslo_log import log
 
 from ironic_neutron_sync import releases
+from ironic_neutron_sync.model import boot_summary
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import summary
@@ -90,6 +91,24 @@ def proofs_held(found: summary.Summary) -> None:
 def powered_on(node: protocols.IronicNode, found: summary.PowerOn) -> None:
     inform(node, summary.sentence(found))
     _time(f'power_on_time.{found.phase}', found.seconds)
+
+
+def boot_ended(
+    node: protocols.IronicNode, found: boot_summary.BootSummary
+) -> None:
+    booted = found.outcome is boot_summary.BootOutcome.BOOTED
+    level = logging.INFO if booted else logging.WARNING
+    _log(node, boot_summary.sentence(found), level)
+    _add_to_history(node, boot_summary.event(found), boot_summary.EVENT_TYPE)
+    _metrics().send_counter(_name(f'boot.{found.outcome}'), 1)
+    if found.script_after is not None:
+        _time(f'script_time.{found.phase}', found.script_after)
+    if found.agent_after is not None:
+        _time(f'agent_time.{found.phase}', found.agent_after)
+
+
+def boots_in_progress(count: int) -> None:
+    _metrics().send_gauge(_name('boots_in_progress'), count)
 
 
 def bound_again() -> None:

@@ -46,6 +46,7 @@ INTERFACES = {
     'network': ['neutron-sync', 'flat-sync', 'neutron', 'flat'],
     'power': ['ipmitool', 'redfish', 'idrac-redfish', 'fake'],
     'raid': ['no-raid'],
+    'storage': ['noop', 'external'],
     'rescue': ['agent', 'no-rescue'],
     'vendor': ['no-vendor'],
 }

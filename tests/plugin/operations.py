@@ -17,6 +17,11 @@ class Operation:
     failed: str
     fields: dict
 
+    @property
+    def just_booted(self):
+        """The node's state and its Hold's stage, right after the power-on."""
+        return self.booted, None if self.booted == 'active' else 'booting'
+
     def enroll(self, world, **fields):
         node = world.enroll(**self.fields | fields)
         if self.failed == 'deploy failed':

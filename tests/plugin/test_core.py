@@ -315,7 +315,7 @@ def test_a_node_that_the_last_release_parked_is_resumed(world, op):
     world.neutron.release()
     world.run(1)
     assert (op.network, 'ACTIVE') in node.boots[0]
-    assert (node.state, node.hold) == (op.booted, None)
+    assert (node.state, node.stage) == op.just_booted
 
 
 def test_a_failed_attach_never_powers_the_server_off(world):

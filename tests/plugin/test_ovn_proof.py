@@ -81,7 +81,7 @@ def test_a_wait_in_place_has_the_proof_too(world, op):
     (boot,) = node.machine.boots
     assert 7 <= boot.at < 8
     assert_asked_after_the_write(world)
-    assert node.hold is None
+    assert (node.state, node.stage) == op.just_booted
 
 
 def test_a_boot_from_disk_does_not_wait_for_ovn(world):

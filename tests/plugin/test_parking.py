@@ -29,7 +29,7 @@ def test_a_node_waits_off_and_unlocked_and_boots_once_wired(world, op):
     world.neutron.release()
     world.run(30)
     assert op.boots(node) == ONCE_WIRED
-    assert (node.state, node.hold) == (op.booted, None)
+    assert (node.state, node.stage) == op.just_booted
     assert node.record.last_error is None
     assert f'1 of 1 {op.network} ports ready after 6.0 s' in node.notes
 
@@ -39,7 +39,7 @@ def test_a_port_that_is_ready_at_once_spares_the_parking(world, op):
     node = op.enroll(world)
     op.start(node)
     assert op.boots(node) == ONCE_WIRED
-    assert (node.state, node.hold) == (op.booted, None)
+    assert (node.state, node.stage) == op.just_booted
     assert 'Waiting until' not in node.notes
 
 

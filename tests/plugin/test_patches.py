@@ -4,13 +4,13 @@ import inspect
 
 from ironic.common import driver_factory
 from ironic.conductor import steps
-from ironic.conductor import utils
 import pytest
 
 from ironic_neutron_sync.plugin import network
 from ironic_neutron_sync.plugin.compat import patches
 from tests.plugin import operations as ops
 from tests.plugin.world import neutron
+from tests.plugin.world.node import SERVICE
 
 
 def in_force():
@@ -68,10 +68,16 @@ def live(world):
     node = ops.TENANT.enroll(world, network_interface='neutron')
     ops.TENANT.start(node)
     node.call('do_node_rescue', 'password')
-    with node.lock() as task:
-        task.process_event('fail')
-        utils.cleanup_rescuewait_timeout(task)
+    world.run_with_timeouts(1)
+    world.clock.step(1801)
+    world.run_with_timeouts(1)
     note(node)
+    for start in ('do_node_rescue', 'word'), ('do_node_service', [SERVICE]):
+        node = ops.TENANT.enroll(world, network_interface='neutron')
+        ops.TENANT.start(node)
+        node.call(*start)
+        node.heartbeat()
+        note(node)
     world.neutron.faults.append(neutron.Fault('POST', 500))
     node = ops.MANUAL.enroll(world, network_interface='neutron')
     node.clean()
@@ -107,6 +113,7 @@ def test_a_stock_node_fares_the_same_with_and_without_the_patches(
     world, override, monkeypatch
 ):
     override('neutron', 'port_setup_delay', 7)
+    override('pxe', 'boot_retry_timeout', 60)
     with monkeypatch.context() as patch:
         unused = watch_the_patches(patch)
         patched, took = live(world), world.clock.seconds

@@ -170,15 +170,23 @@ def test_each_hardware_type_takes_ours_and_keeps_its_default(interfaces, name):
         assert supported.count(type(interface)) == 1
 
 
-def test_the_gates_are_collected_ahead_of_equal_steps(interfaces):
+@pytest.mark.parametrize('by_script', [False, True])
+def test_the_gates_are_collected_ahead_of_equal_steps(interfaces, by_script):
     ranks = steps.DEPLOYING_INTERFACE_PRIORITY
     assert max(ranks, key=ranks.get) == 'network'
-    task = types.SimpleNamespace(node=objects.Node(driver_internal_info={}))
+    node = objects.Node(
+        driver_internal_info={}, instance_info={}, deploy_interface='ramdisk'
+    )
+    boot = types.SimpleNamespace(ipxe_enabled=by_script)
+    task = types.SimpleNamespace(
+        node=node, driver=types.SimpleNamespace(boot=boot)
+    )
     for interface in interfaces:
         offered = interface.get_deploy_steps(task)
         assert {step['step']: step['priority'] for step in offered} == {
             'wait_for_provisioning_ports': 2**31 - 1,
             'wait_for_tenant_ports': 29,
+            **({'wait_for_boot': 19} if by_script else {}),
         }
 
 

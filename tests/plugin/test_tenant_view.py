@@ -5,6 +5,7 @@ import uuid
 import oslo_messaging
 import pytest
 
+from ironic_neutron_sync.plugin.holds import operations
 from tests.plugin import operations as ops
 from tests.plugin import test_takeover
 from tests.plugin.world import neutron
@@ -99,8 +100,10 @@ def test_the_tenant_is_told_to_enable_its_port(world):
     assert fault(node).endswith(told)
 
 
-def test_the_text_is_whole_behind_the_longest_prefix(world, active, override):
-    override('pxe', 'boot_retry_timeout', 600)  # The wait is in place.
+def test_the_text_is_whole_behind_the_longest_prefix(
+    world, active, monkeypatch
+):
+    monkeypatch.setattr(operations.TenantGate, 'can_park', lambda *_: False)
     world.neutron.flaky['tenant'] = ['refused'] * 9
     active.rebuild()
     active.run_agent()

@@ -119,6 +119,7 @@ def test_the_ramdisk_gets_its_whole_callback_timeout(
         return node.state
 
     override('conductor', option, 30)
+    override('neutron_sync', 'boot_retries', 0)
     node = op.park(world)
     world.run(20)
     world.neutron.release()
@@ -238,16 +239,12 @@ def test_an_overridden_method_waits_in_place(
 
 
 @ops.each(ops.PROVISIONING, ops.RAMDISK, ops.MANUAL, ops.INSPECTION)
-@pytest.mark.parametrize(
-    'case', ['retried', 'forgetful', 'forgetful by default']
-)
+@pytest.mark.parametrize('case', ['forgetful', 'forgetful by default'])
 def test_a_boot_that_would_not_keep_waits_in_place(world, override, op, case):
     info = (
         {'ipmi_disable_boot_timeout': 'False'} if case == 'forgetful' else {}
     )
-    if case == 'retried':
-        override('pxe', 'boot_retry_timeout', 60)
-    elif not info:
+    if not info:
         override('ipmi', 'disable_boot_timeout', False)
     node = op.enroll(world, driver_info=info)
     assert_waits_in_place(world, op, node)
@@ -298,7 +295,7 @@ def test_rescue_and_servicing_wait_in_place(world, network):
         )
     assert world.clock.seconds >= 5
     assert node.boots[-1] == [(network, 'ACTIVE')]
-    assert node.hold is None
+    assert node.stage == 'booting'
 
 
 @ops.each(ops.MANUAL, ops.INSPECTION, ops.RAMDISK)

@@ -11,6 +11,7 @@ import typing
 
 import pytest
 
+from ironic_neutron_sync.model import boots
 from ironic_neutron_sync.model import effects
 from ironic_neutron_sync.model import errors
 from ironic_neutron_sync.model import events
@@ -50,9 +51,15 @@ FACTS = [
     for mode in holds.Mode
     for can_park, running in [(False, False), (True, False), (False, True)]
 ]
+SIGNS = [
+    boots.BootFacts(script=script, called=called, retries=1, timeout=timeout)
+    for script in boots.Script
+    for called in (False, True)
+    for timeout in (None, 5)
+]
 
 
-def product(kind, **choices):
+def product(kind, /, **choices):
     return [
         kind(**dict(zip(choices, values, strict=True)))
         for values in itertools.product(*choices.values())
@@ -79,7 +86,7 @@ SAMPLES = [
     ),
     *product(
         events.GateReached,
-        phase=[HOLD.phase, needs.Phase.PROVISIONING],
+        phase=[HOLD.phase, needs.Phase.PROVISIONING, needs.Phase.TENANT],
         operation=[None, HOLD.operation],
         rebuilt=[None, NEW],
         resumed_by_ironic=[False, True],
@@ -104,6 +111,10 @@ SAMPLES = [
     events.OtherPortsChecked(
         progress=PROGRESS[0], error='503', outage=True, in_time=True
     ),
+    *product(events.PoweredOn, hold=[None, NEW], again=[False, True]),
+    events.BootStepReached(),
+    events.SignsChecked(),
+    events.CallbackTimedOut(),
     events.ClockStepped(datetime.timedelta(hours=-1)),
     events.CutShort('The conductor was stopped.', None),
     *product(events.Adopted, restartable=[False, True]),
@@ -116,6 +127,18 @@ def holds_at(stage):
     if stage is None:
         return [None]
     hold = dataclasses.replace(HOLD, stage=stage)
+    if stage is holds.Stage.BOOTING:
+        return [
+            dataclasses.replace(hold, boot=boot, phase=needs.Phase.TENANT)
+            for boot in product(
+                boots.Boot,
+                kind=boots.BootKind,
+                began=[at(0)],
+                first=[at(0)],
+                number=[1, 2],
+                script=[boots.Script.UNREAD],
+            )
+        ]
     return [
         hold,
         dataclasses.replace(hold, retries=3),
@@ -131,7 +154,18 @@ def steps(stage, kind):
         for hold in holds_at(stage)
         for event in SAMPLES
         if type(event) is kind
+        for facts in facts_at(stage)
+    ]
+
+
+def facts_at(stage):
+    if stage is not holds.Stage.BOOTING:
+        return FACTS
+    return [
+        dataclasses.replace(facts, boot=signs, deploying=True)
         for facts in FACTS
+        for signs in SIGNS
+        if not facts.running
     ]
 
 
@@ -163,8 +197,11 @@ def test_each_pair_leads_to_the_stages_in_the_table_and_keeps_the_rules(
     assert reached == machine.TABLE[stage, kind].leads_to
     for case in found:
         check_the_record_follows(*case)
-        check_only_a_fresh_ready_read_opens(*case)
-        check_an_end_is_recorded_once(*case)
+        if kind in (events.SignsChecked, events.BootStepReached):
+            check_only_a_silent_boot_is_repeated(*case)
+        else:
+            check_only_a_fresh_ready_read_opens(*case)
+            check_an_end_is_recorded_once(*case)
 
 
 def check_the_record_follows(hold, event, facts, step):
@@ -174,7 +211,7 @@ def check_the_record_follows(hold, event, facts, step):
     # At a threshold, the Hold is saved only if the first read parks the node.
     elif after is not stage_of(hold) and not count(step, effects.FirstRead):
         assert count(step, effects.Save)
-    if count(step, effects.Park):
+    if count(step, effects.Park) and after is not holds.Stage.BOOTING:
         assert after is holds.Stage.PARKED
         assert facts.can_park or hold.stage is holds.Stage.PARKED
     if count(step, effects.SendRepairs):
@@ -187,6 +224,15 @@ def check_only_a_fresh_ready_read_opens(hold, event, facts, step):
         assert event.progress is FRESH_AND_READY
         checked = isinstance(event, events.OtherPortsChecked)
         assert facts.running or (checked and not (event.error or event.late))
+
+
+def check_only_a_silent_boot_is_repeated(hold, event, facts, step):
+    if count(step, effects.EndLostBoot, effects.StartOver):
+        assert (hold.boot.number, facts.boot.timeout) == (1, 5)
+        assert not facts.boot.called
+        by_agent = hold.boot.kind is boots.BootKind.AGENT
+        assert by_agent or facts.boot.script is boots.Script.UNREAD
+        assert count(step, effects.RecordBoot) == 1
 
 
 def check_an_end_is_recorded_once(hold, event, facts, step):

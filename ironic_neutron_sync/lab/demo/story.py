@@ -21,7 +21,7 @@ class PortTimes:
 
 
 @dataclasses.dataclass(frozen=True)
-class Boot:
+class DemoBoot:
     at: float
     #: Seconds since the last port became ACTIVE; None if it came too soon.
     lag: float | None
@@ -30,7 +30,7 @@ class Boot:
 @dataclasses.dataclass(frozen=True)
 class Deploy:
     bindings: Sequence[PortTimes]
-    boots: Sequence[Boot]
+    boots: Sequence[DemoBoot]
     #: The provision state in which it ended.
     state: str
     last_error: str | None = None
@@ -109,7 +109,7 @@ def read(
 ) -> Deploy:
     """Build a Deploy from one node's records since its request."""
     boots = [
-        Boot(boot.time - requested, None if boot.early else _lag(boot))
+        DemoBoot(boot.time - requested, None if boot.early else _lag(boot))
         for boot in judge.power_ons(records)
     ]
     return Deploy(_bindings(records, requested), boots, state, last_error)

@@ -92,7 +92,7 @@ def _port(
     return _line(text.Text(label), cells, text.Text(tail))
 
 
-def _boot(boot: story.Boot, scale: float) -> text.Text:
+def _boot(boot: story.DemoBoot, scale: float) -> text.Text:
     cells = _stretch(IDLE, boot.at - (boot.lag or 0), boot.at, scale)
     cells[round(boot.at * scale)] = POWER
     if boot.lag is None:

@@ -37,6 +37,8 @@ _BEFORE_A_VOLUME_BOOT = (
     'prepare_instance_boot',
     'switch_to_tenant_network',
     'wait_for_tenant_ports',
+    # A lost boot is prepared again in this one.
+    holds.BOOT_STEP,
 )
 
 

@@ -65,8 +65,8 @@ _NAMES = {
     'common.states:': (
         'ACTIVE AVAILABLE CLEANING CLEANWAIT DELETING DEPLOYFAIL DEPLOYHOLD '
         'DEPLOYING DEPLOYWAIT ERROR INSPECTING INSPECTWAIT INTROSPECTION '
-        'MANAGEABLE POWER_OFF POWER_ON REBOOT RESCUE RESCUING SERVICEFAIL '
-        'SERVICEHOLD SERVICEWAIT SERVICING SOFT_REBOOT UNRESCUING'
+        'MANAGEABLE POWER_OFF POWER_ON REBOOT RESCUE RESCUEWAIT RESCUING '
+        'SERVICEFAIL SERVICEHOLD SERVICEWAIT SERVICING SOFT_REBOOT UNRESCUING'
     ),
     'conductor.base_manager:BaseConductorManager.': (
         '_mapped_to_this_conductor'
@@ -77,7 +77,10 @@ _NAMES = {
         'DEPLOYING_INTERFACE_PRIORITY set_node_deployment_steps'
     ),
     'conductor.task_manager:': 'acquire',
-    'conductor.utils:': ('fast_track_able wipe_token_and_url'),
+    'conductor.utils:': (
+        'fast_track_able power_state_for_network_configuration '
+        'wipe_token_and_url'
+    ),
     'db.api:': 'get_instance',
     'db.api:Connection.': (
         'count_nodes_in_provision_state get_conductor_list get_nodeinfo_list '
@@ -86,19 +89,26 @@ _NAMES = {
     'db.sqlalchemy.models:': 'Node Port',
     'dhcp.neutron:': 'time NeutronDHCPApi.update_port_dhcp_opts',
     'drivers.base:': 'NetworkInterface deploy_step',
-    'drivers.modules.agent:': 'CustomAgentDeploy.tear_down_agent',
+    'drivers.modules.agent:': (
+        'AgentRescue.rescue CustomAgentDeploy.should_manage_boot '
+        'CustomAgentDeploy.tear_down_agent'
+    ),
     'drivers.modules.ansible.deploy:': 'AnsibleDeploy.tear_down_agent',
     _AGENT_BASE: (
-        'AgentBaseMixin.prepare_cleaning HeartbeatMixin._heartbeat_clean_wait '
+        'AgentBaseMixin.prepare_cleaning AgentBaseMixin.prepare_service '
+        'AgentOobStepsMixin.boot_instance '
         'AgentOobStepsMixin.switch_to_tenant_network'
     ),
-    'drivers.modules.deploy_utils:': 'is_iscsi_boot',
+    f'{_AGENT_BASE}HeartbeatMixin._heartbeat_': (
+        'clean_wait deploy_wait rescue_wait service_wait'
+    ),
+    'drivers.modules.deploy_utils:': 'is_iscsi_boot prepare_agent_boot',
     'drivers.modules.inspect_utils:': 'clear_lookup_addresses',
     _INSPECT: 'inspect_hardware _start_managed_inspection',
     'drivers.modules.inspector.interface:': 'tear_down_managed_boot',
     'drivers.modules.network.flat:FlatNetwork.': _HOOKS,
     'drivers.modules.network.neutron:NeutronNetwork.': _HOOKS,
-    'drivers.modules.pxe_base:': 'PXEBaseMixin',
+    'drivers.modules.pxe_base:': 'PXEBaseMixin _should_retry_boot',
     'objects.base:': 'IronicObject IronicObjectRegistry',
 }
 
@@ -111,6 +121,8 @@ _TAKES = {
         'ip_version',
         'http_boot_enabled',
     ),
+    'common.pxe_utils:get_pxe_config_file_path': ('ipxe_enabled',),
+    'conductor.task_manager:TaskManager.process_event': ('event', 'callback'),
     'conductor.rpcapi:ConductorAPI._prepare_call': ('topic', 'version'),
     **{
         f'conductor.utils:{kind}_error_handler': ('task',)
@@ -134,6 +146,12 @@ _USES = {
     'common.neutron:unbind_neutron_port': _UPDATES,
     'drivers.modules.network.common:plug_port_to_tenant_network': _UPDATES,
     'conductor.base_manager:BaseConductorManager.__init__': ('_shutdown',),
+    'conductor.base_manager:BaseConductorManager._fail_if_in_state': (
+        'process_event',
+    ),
+    'drivers.modules.pxe_base:PXEBaseMixin._check_boot_status': (
+        '_should_retry_boot',
+    ),
     'conductor.steps:_get_deployment_steps': ('DEPLOYING_INTERFACE_PRIORITY',),
     'conductor.task_manager:TaskManager.__init__': ('_prev_provision_state',),
     'drivers.modules.deploy_utils:prepare_inband_cleaning': _POWERS,

@@ -14,19 +14,30 @@ import inspect
 import time
 import types
 from typing import Any, ClassVar
+import weakref
 
 from ironic.common import driver_factory
 from ironic.common import neutron
 from ironic.common import states
+from ironic.conductor import base_manager
 from ironic.conductor import steps
+from ironic.conductor import task_manager
 from ironic.conductor import utils
 import ironic.dhcp.neutron
 from ironic.drivers.modules import agent_base
+from ironic.drivers.modules import pxe_base
 from ironic.drivers.modules.inspector import interface
 
 from ironic_neutron_sync.plugin.compat import protocols
 
 _POWER_ONS = (states.POWER_ON, states.REBOOT, states.SOFT_REBOOT)
+_WAITING = (
+    states.DEPLOYWAIT,
+    states.CLEANWAIT,
+    states.INSPECTWAIT,
+    states.RESCUEWAIT,
+    states.SERVICEWAIT,
+)
 
 # Ironic's code lies between each of these patches and the code that it has to
 # hear from, so there is no argument to pass. Each lasts for one "with" block,
@@ -37,13 +48,19 @@ _port_updates = contextvars.ContextVar[
     Callable[[str, Any, Callable[[], Any]], Any] | None
 ]('port_updates', default=None)
 _ends = contextvars.ContextVar[str | None]('ends', default=None)
-_powering_on = contextvars.ContextVar('powering_on', default=False)
+# During a power-on: the tasks whose node Ironic has found to be on already.
+_found_on = contextvars.ContextVar[list[protocols.Task] | None](
+    'found_on', default=None
+)
+_timing_out = contextvars.ContextVar('timing_out', default=False)
 _if_found_on = contextvars.ContextVar[
     tuple[protocols.Task, Callable[[], None]] | None
 ]('if_found_on', default=None)
 
 
 _clean_ups: list[protocols.Task] = []
+#: What goes in front of the error that a task's handler is going to record.
+_error_leads = weakref.WeakKeyDictionary[protocols.Task, str]()
 
 #: What each patched name was before, by its owner and its name.
 REPLACED: dict[tuple[object, str], object] = {}
@@ -259,9 +276,12 @@ class PowerRequest:
 @functools.cache
 def intercept_power_ons(
     withhold: Callable[[protocols.Task, PowerRequest], bool],
-    done: Callable[[protocols.Task], object],
+    prepare: Callable[[protocols.Task], Callable[[bool], object]],
 ) -> None:
-    """Ask ``withhold`` before each power-on or reboot; ``done`` follows."""
+    """Ask ``withhold`` before each power-on or reboot, and then ``prepare``.
+
+    Its result is called afterwards, with False if the node was on already.
+    """
     stock = utils.node_power_action
 
     @functools.wraps(stock)
@@ -270,16 +290,25 @@ def intercept_power_ons(
     ) -> object:
         if new_state not in _POWER_ONS:
             return stock(task, new_state, *args, **kwargs)
-        request = PowerRequest(new_state, _ends.get(), _powering_on.get())
+        request = PowerRequest(
+            new_state, _ends.get(), _found_on.get() is not None
+        )
+        found_on: list[protocols.Task] = []
         with _set(_ends, None):
             if withhold(task, request):
                 return None
-            with _set(_powering_on, True):
+            done = prepare(task)
+            with _set(_found_on, found_on):
                 result = stock(task, new_state, *args, **kwargs)
-        done(task)
+        done(task not in found_on)
         return result
 
     _replace(utils, 'node_power_action', node_power_action)
+
+
+def ending(operation: str) -> contextlib.AbstractContextManager[None]:
+    """Have a power-on in this block end an operation's preparation."""
+    return _set(_ends, operation)
 
 
 class _NamingUtils:
@@ -292,7 +321,7 @@ class _NamingUtils:
         return getattr(utils, name)
 
     def node_power_action(self, *args: object, **kwargs: object) -> object:
-        with _set(_ends, self._operation):
+        with ending(self._operation):
             return utils.node_power_action(*args, **kwargs)
 
 
@@ -310,13 +339,21 @@ def name_power_ons(function: object, operation: str) -> None:
 
 @functools.cache
 def mark_clean_ups() -> None:
-    """Ironic's error handlers call the usual hooks, and do not say so."""
+    """Ironic's error handlers call the usual hooks, and do not say so.
+
+    This also gives their error the lead of ``screen_callback_timeouts``.
+    """
 
     def marking(stock: Callable[..., object]) -> Callable[..., object]:
         @functools.wraps(stock)
         def handler(task: protocols.Task, *args: Any, **kwargs: Any) -> object:
+            call = inspect.signature(stock).bind(task, *args, **kwargs)
+            lead = _error_leads.pop(task, '')
+            for name in {'logmsg', 'errmsg', 'msg'} & call.arguments.keys():
+                if lead:
+                    call.arguments[name] = f'{lead}{call.arguments[name]}'
             with cleaning_up(task):
-                return stock(task, *args, **kwargs)
+                return stock(*call.args, **call.kwargs)
 
         return handler
 
@@ -344,20 +381,24 @@ def is_cleaning_up(task: protocols.Task) -> bool:
 
 @functools.cache
 def overhear_power_reads() -> None:
-    """Prepare ``if_found_on``."""
+    """Notice a power-on that Ironic skips, and prepare ``if_found_on``."""
     stock = utils._can_skip_state_change
 
     @functools.wraps(stock)
     def _can_skip_state_change(task: protocols.Task, new_state: str) -> Any:
-        watched = _if_found_on.get()
-        if watched is None or watched[0] is not task:
-            return stock(task, new_state)
-        _if_found_on.set(None)
+        watched, react = _if_found_on.get(), None
+        if watched is not None and watched[0] is task:
+            _if_found_on.set(None)
+            react = watched[1]
         skip = stock(task, new_state)
         if not skip or new_state != states.POWER_ON:
             return skip
-        watched[1]()
-        return False
+        if react:
+            react()
+            return False
+        if (found_on := _found_on.get()) is not None:
+            found_on.append(task)
+        return True
 
     _replace(utils, '_can_skip_state_change', _can_skip_state_change)
 
@@ -375,24 +416,76 @@ def if_found_on(
 
 
 @functools.cache
-def filter_cleaning_heartbeats(
-    ignore: Callable[[protocols.IronicNode], bool],
-) -> None:
-    """Any heartbeat in ``clean wait`` would start the first step, an erase.
+def screen_heartbeats(allow: Callable[[protocols.Task], bool]) -> None:
+    """Ask ``allow`` before Ironic acts on the heartbeat of a waiting node.
 
-    This method, unlike ``heartbeat``, runs under the lock.
+    These methods, unlike ``heartbeat``, run under the lock.
     """
-    stock = agent_base.HeartbeatMixin._heartbeat_clean_wait
+
+    def screening(stock: Callable[..., object]) -> Callable[..., object]:
+        @functools.wraps(stock)
+        def method(self: Any, task: protocols.Task) -> object:
+            return stock(self, task) if allow(task) else None
+
+        return method
+
+    owner = agent_base.HeartbeatMixin
+    for kind in 'clean', 'deploy', 'rescue', 'service':
+        name = f'_heartbeat_{kind}_wait'
+        _replace(owner, name, screening(getattr(owner, name)))
+
+
+@functools.cache
+def screen_boot_retries(
+    keep_off: Callable[[protocols.IronicNode], bool],
+) -> None:
+    """Keep ``[pxe]boot_retry_timeout`` off some nodes.
+
+    Ironic asks this function before it takes the lock, and again after.
+    """
+    stock = pxe_base._should_retry_boot
 
     @functools.wraps(stock)
-    def _heartbeat_clean_wait(self: Any, task: protocols.Task) -> Any:
-        return None if ignore(task.node) else stock(self, task)
+    def _should_retry_boot(node: protocols.IronicNode) -> bool:
+        return bool(stock(node)) and not keep_off(node)
 
-    _replace(
-        agent_base.HeartbeatMixin,
-        '_heartbeat_clean_wait',
-        _heartbeat_clean_wait,
+    _replace(pxe_base, '_should_retry_boot', _should_retry_boot)
+
+
+@functools.cache
+def screen_callback_timeouts(
+    explain: Callable[[protocols.Task], str | None],
+) -> None:
+    """Ask ``explain`` under the lock, before a waiting node is timed out.
+
+    Its answer goes in front of Ironic's error, and None spares the node.
+    """
+    manager, tasks = (
+        base_manager.BaseConductorManager,
+        task_manager.TaskManager,
     )
+    stock_check, stock_event = manager._fail_if_in_state, tasks.process_event
+
+    @functools.wraps(stock_check)
+    def _fail_if_in_state(*args: Any, **kwargs: Any) -> object:
+        with _set(_timing_out, True):
+            return stock_check(*args, **kwargs)
+
+    @functools.wraps(stock_event)
+    def process_event(task: Any, event: str, *args: Any, **kwargs: Any) -> Any:
+        waits = _timing_out.get() and task.node.provision_state in _WAITING
+        if waits and event == 'fail':
+            if (lead := explain(task)) is None:
+                return None
+            if kwargs.get('callback'):
+                _error_leads[task] = lead
+            elif lead:
+                # Older releases have set an inspection's error already.
+                task.node.last_error = f'{lead}{task.node.last_error}'
+        return stock_event(task, event, *args, **kwargs)
+
+    _replace(manager, '_fail_if_in_state', _fail_if_in_state)
+    _replace(tasks, 'process_event', process_event)
 
 
 @functools.cache

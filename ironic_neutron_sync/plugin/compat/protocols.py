@@ -27,6 +27,7 @@ class NodeRow(Protocol):
     maintenance: bool
     deploy_step: Json | None
     clean_step: Json | None
+    service_step: Json | None
     driver_info: Json
     driver_internal_info: Json
 
@@ -37,7 +38,6 @@ class IronicNode(NodeRow, Protocol):
     instance_uuid: str | None
     parent_node: str | None
     network_data: Json | None
-    service_step: Json | None
     target_provision_state: str | None
 
     def get_interface(self, iface: str) -> str: ...

@@ -7,6 +7,7 @@ seconds.
 from ironic.common import states
 from ironic.conductor import utils
 from ironic.drivers.modules import agent
+from ironic.drivers.modules import deploy_utils
 from ironic.drivers.modules.ansible import deploy
 from oslo_config import cfg
 from oslo_utils import strutils
@@ -24,8 +25,6 @@ def stays_off(task: protocols.Task, known_off: bool = False) -> bool:
         and not seams.never_powered_off(task.node)
         # Smart NICs have power only during the hook.
         and not task.driver.network.need_power_on(task)
-        # That periodic task powers on nodes in the waiting states.
-        and not cfg.CONF.pxe.boot_retry_timeout
     )
 
 
@@ -63,9 +62,8 @@ def agent_powered_off(task: protocols.Task) -> bool:
     ]
     # Look one and two steps back: this is asked in the second of those steps,
     # and again at the gate.
-    return steps in (_step_names(task, -1), _step_names(task, -2)) and (
-        states.POWER_ON in task.driver.power.get_supported_power_states(task)
-    )
+    near = _two_steps(task, -1), _two_steps(task, -2)
+    return steps in near and can_power_on(task)
 
 
 def cleaning_up_servicing(task: protocols.Task) -> bool:
@@ -78,7 +76,7 @@ def cleaning_up_servicing(task: protocols.Task) -> bool:
 
 def precedes_tenant_gate(task: protocols.Task, step: str, offset: int) -> bool:
     """Whether ``step`` is ``offset`` from here, with the gate next."""
-    return _step_names(task, offset) == [
+    return _two_steps(task, offset) == [
         ('deploy', step),
         ('network', 'wait_for_tenant_ports'),
     ]
@@ -88,6 +86,19 @@ def has_no_boot_phase(task: protocols.Task) -> bool:
     """Whether a deploy goes straight to the tenant's network."""
     ramdisk = task.node.get_interface('deploy') == 'ramdisk'
     return ramdisk or not task.driver.storage.should_write_image(task)
+
+
+def instance_netboots(task: protocols.Task) -> bool:
+    """Whether the instance is a ramdisk, or is on an iSCSI volume."""
+    return task.node.get_interface('deploy') == 'ramdisk' or (
+        has_no_boot_phase(task) and deploy_utils.is_iscsi_boot(task)
+    )
+
+
+def can_power_on(task: protocols.Task) -> bool:
+    return states.POWER_ON in task.driver.power.get_supported_power_states(
+        task
+    )
 
 
 def is_first_hold_of_deploy(task: protocols.Task, phase: needs.Phase) -> bool:
@@ -111,9 +122,13 @@ def step_index(task: protocols.Task) -> int:
     return int(task.node.driver_internal_info.get('deploy_step_index') or 0)
 
 
-def _step_names(task: protocols.Task, offset: int) -> list[tuple[str, str]]:
+def step_names(task: protocols.Task) -> list[tuple[str, str]]:
+    """The interface and the name of each of the deploy's steps."""
+    steps = task.node.driver_internal_info.get('deploy_steps') or []
+    return [(step['interface'], step['step']) for step in steps]
+
+
+def _two_steps(task: protocols.Task, offset: int) -> list[tuple[str, str]]:
     """Two steps in a row, starting ``offset`` from the present one."""
     first = step_index(task) + offset
-    steps = task.node.driver_internal_info.get('deploy_steps') or []
-    chosen = steps[first : first + 2] if first >= 0 else []
-    return [(step['interface'], step['step']) for step in chosen]
+    return step_names(task)[first : first + 2] if first >= 0 else []

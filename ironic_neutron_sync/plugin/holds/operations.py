@@ -1,7 +1,7 @@
-"""One adapter for each kind of operation that can be parked.
+"""One adapter for each kind of operation that is parked, or boots a node.
 
-To add one, subclass ``Operation`` and list it in ``ALL``. Its name is stored
-in Holds, so it must never change.
+To add one, subclass ``Operation`` and list it in ``ALL``, ``BOOTS`` or both.
+Its name is stored in Holds, so it must never change.
 """
 
 import abc
@@ -16,13 +16,15 @@ from ironic.drivers.modules import agent_base
 from ironic.drivers.modules import deploy_utils
 from ironic.drivers.modules import inspect_utils
 from ironic.drivers.modules import ramdisk
+from ironic.drivers.modules.ansible import deploy
 from ironic.drivers.modules.inspector import interface
-from oslo_config import cfg
 
 from ironic_neutron_sync import conf
+from ironic_neutron_sync.model import boots
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import stored
+from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 from ironic_neutron_sync.plugin.holds import conditions
@@ -44,6 +46,8 @@ class Operation(abc.ABC):
     keeps_off: ClassVar[bool] = True
     #: The node is going to boot a ramdisk, not its disk.
     netboots: ClassVar[bool] = True
+    #: What its power-on boots, if that is followed.
+    boot_kind: ClassVar[boots.BootKind | None] = None
 
     @abc.abstractmethod
     def reaches_threshold(self, task: _Task) -> bool:
@@ -78,11 +82,22 @@ class Operation(abc.ABC):
         """Take the node back to the working state, and save it."""
         task.process_event('resume', target_state=_manual(task))
 
-    def go_on(self, task: _Task, hold: holds.Hold) -> None:
+    def go_on(self, task: _Task, power: str | None) -> None:
         # The two changes of state also restart Ironic's callback timeouts,
         # which have been running while the node was parked.
-        utils.node_power_action(task, hold.power)
+        utils.node_power_action(task, power)
         task.process_event('wait', target_state=_manual(task))
+
+    def begins_boot(self, task: _Task, bound: needs.Phase | None) -> bool:
+        """At a power-on in the working state: whether it is for this boot.
+
+        :param bound: the network that this task has last wired the node to.
+        """
+        return bound is self.phase
+
+    def can_start_over(self, task: _Task) -> bool:
+        """Whether ``start_over`` would only prepare the same boot again."""
+        return self.reaches_threshold(task)
 
     def start_over(self, task: _Task) -> None:
         """Prepare the boot again, on this conductor."""
@@ -97,6 +112,7 @@ class Cleaning(Operation):
     name = 'cleaning'
     phase = needs.Phase.CLEANING
     working, waiting = states.CLEANING, states.CLEANWAIT
+    boot_kind = boots.BootKind.AGENT
 
     def reaches_threshold(self, task: _Task) -> bool:
         return not task.node.clean_step and seams.is_stock(
@@ -109,6 +125,9 @@ class Cleaning(Operation):
     def in_waiting_state(self, node: protocols.NodeRow) -> bool:
         # Once a step has begun, a reboot could cut an erase short.
         return super().in_waiting_state(node) and not node.clean_step
+
+    def begins_boot(self, task: _Task, bound: needs.Phase | None) -> bool:
+        return bound is self.phase and not task.node.clean_step
 
     def start_over(self, task: _Task) -> None:
         # With no agent on record this cannot fast-track, and so has to wait.
@@ -127,6 +146,7 @@ class Inspection(Operation):
     name = 'inspection'
     phase = needs.Phase.INSPECTION
     working, waiting = states.INSPECTING, states.INSPECTWAIT
+    boot_kind = boots.BootKind.INSPECTION
 
     def reaches_threshold(self, task: _Task) -> bool:
         return seams.inspects_as_stock(task.driver.inspect)
@@ -165,10 +185,120 @@ class Inspection(Operation):
         task.process_event('fail')
 
 
-class Gated(Operation):
+class Rescue(Operation):
+    """It waits in place, as Ironic's own code makes its power-on."""
+
+    name = 'rescue'
+    phase = needs.Phase.RESCUING
+    working, waiting = states.RESCUING, states.RESCUEWAIT
+    boot_kind = boots.BootKind.AGENT
+
+    def reaches_threshold(self, task: _Task) -> bool:
+        return False
+
+    def can_start_over(self, task: _Task) -> bool:
+        return seams.is_stock(task.driver.rescue, agent.AgentRescue, 'rescue')
+
+    def start_over(self, task: _Task) -> None:
+        task.driver.rescue.rescue(task)
+        task.process_event('wait')
+
+    def fail(self, task: _Task, reason: str) -> None:
+        utils.rescuing_error_handler(task, f'Failed to rescue: {reason}')
+
+
+class Servicing(Operation):
+    """It waits in place, as a rescue does."""
+
+    name = 'servicing'
+    phase = needs.Phase.SERVICING
+    working, waiting = states.SERVICING, states.SERVICEWAIT
+    boot_kind = boots.BootKind.AGENT
+
+    def reaches_threshold(self, task: _Task) -> bool:
+        return False
+
+    def in_waiting_state(self, node: protocols.NodeRow) -> bool:
+        return super().in_waiting_state(node) and not node.service_step
+
+    def begins_boot(self, task: _Task, bound: needs.Phase | None) -> bool:
+        return bound is self.phase and not task.node.service_step
+
+    def can_start_over(self, task: _Task) -> bool:
+        return seams.is_stock(
+            task.driver.deploy, agent_base.AgentBaseMixin, 'prepare_service'
+        )
+
+    def start_over(self, task: _Task) -> None:
+        task.driver.deploy.prepare_service(task)
+        task.process_event('wait')
+
+    def fail(self, task: _Task, reason: str) -> None:
+        utils.servicing_error_handler(
+            task,
+            f'Failed to prepare node {task.node.uuid} for service: {reason}',
+        )
+
+
+class Deploying(Operation):
+    working, waiting = states.DEPLOYING, states.DEPLOYWAIT
+
+    def fail(self, task: _Task, reason: str) -> None:
+        step = task.node.deploy_step or {}
+        utils.deploying_error_handler(
+            task,
+            f'Deploy step {step.get("interface")}.{step.get("step")} failed: '
+            f'{reason.rstrip(".")}.',
+        )
+
+
+class AgentBoot(Deploying):
+    """The step that boots a deploy's agent. Only a repeat binds in it."""
+
+    name = 'agent-boot'
+    phase = needs.Phase.PROVISIONING
+    boot_kind = boots.BootKind.AGENT
+
+    def reaches_threshold(self, task: _Task) -> bool:
+        # A conductor that died has left its step, but a new deploy lists none.
+        return (
+            bool(conditions.step_names(task))
+            and self._at_its_step(task.node)
+            and self.can_start_over(task)
+        )
+
+    def in_waiting_state(self, node: protocols.NodeRow) -> bool:
+        return super().in_waiting_state(node) and self._at_its_step(node)
+
+    def begins_boot(self, task: _Task, bound: needs.Phase | None) -> bool:
+        by_agent = agent.CustomAgentDeploy, deploy.AnsibleDeploy
+        return self._at_its_step(task.node) and isinstance(
+            task.driver.deploy, by_agent
+        )
+
+    def can_start_over(self, task: _Task) -> bool:
+        return seams.is_stock(
+            task.driver.deploy, agent.CustomAgentDeploy, 'deploy'
+        )
+
+    def start_over(self, task: _Task) -> None:
+        # Not all of prepare(), which needs the user's token for the image.
+        with utils.power_state_for_network_configuration(task):
+            task.driver.network.add_provisioning_network(task)
+        if task.driver.deploy.should_manage_boot(task):
+            deploy_utils.prepare_agent_boot(task)
+        with patches.ending(self.name):
+            utils.node_power_action(task, states.REBOOT)
+        task.process_event('wait')
+
+    def _at_its_step(self, node: protocols.NodeRow) -> bool:
+        step = node.deploy_step or {}
+        return step.get('interface') == step.get('step') == 'deploy'
+
+
+class Gated(Deploying):
     """A deploy, which parks at a step."""
 
-    working, waiting = states.DEPLOYING, states.DEPLOYWAIT
     #: What the gate has to replay, if the Hold was lost on the way to it.
     power: ClassVar[str | None] = None
 
@@ -188,20 +318,12 @@ class Gated(Operation):
         seams.leave_step(task.node)
         task.process_event('resume')
 
-    def go_on(self, task: _Task, hold: holds.Hold) -> None:
-        if hold.power:
-            utils.node_power_action(task, hold.power)
+    def go_on(self, task: _Task, power: str | None) -> None:
+        if power:
+            utils.node_power_action(task, power)
         # Not continue_node_deploy: that would fix the list of steps before
         # the agent has booted and offered its own.
         deployments.do_next_deploy_step(task, conditions.step_index(task) + 1)
-
-    def fail(self, task: _Task, reason: str) -> None:
-        step = task.node.deploy_step or {}
-        utils.deploying_error_handler(
-            task,
-            f'Deploy step {step.get("interface")}.{step.get("step")} failed: '
-            f'{reason.rstrip(".")}.',
-        )
 
 
 class ProvisioningGate(Gated):
@@ -248,9 +370,9 @@ class IsolationGate(Gated):
     def can_park(self, task: _Task) -> bool:
         return conditions.stays_off(task) and not task.node.maintenance
 
-    def go_on(self, task: _Task, hold: holds.Hold) -> None:
+    def go_on(self, task: _Task, power: str | None) -> None:
         task.driver.network.remove_borrowed_ports(task)
-        super().go_on(task, hold)
+        super().go_on(task, power)
 
 
 class TenantGate(Gated):
@@ -305,6 +427,60 @@ class RamdiskDeploy(Gated):
         )
 
 
+class InstanceBoot(Gated):
+    """An instance that boots by script is waited for at a step of its own."""
+
+    name = 'instance-boot'
+    phase = needs.Phase.TENANT
+    keeps_off = False
+    boot_kind = boots.BootKind.INSTANCE
+
+    def reaches_threshold(self, task: _Task) -> bool:
+        return False
+
+    def led_here(self, task: _Task) -> bool:
+        return False
+
+    def in_waiting_state(self, node: protocols.NodeRow) -> bool:
+        at_step = holds.is_boot_step(node.deploy_step)
+        return node.provision_state == self.waiting and at_step
+
+    def begins_boot(self, task: _Task, bound: needs.Phase | None) -> bool:
+        ahead = conditions.step_names(task)[conditions.step_index(task) :]
+        return ('network', holds.BOOT_STEP) in ahead
+
+    def can_start_over(self, task: _Task) -> bool:
+        """Not if any other step has run since the bind."""
+        name = conditions.step_names(task)[self._binding_step(task)]
+        if name == ('deploy', 'deploy'):
+            stock = ramdisk.RamdiskDeploy
+            return seams.is_stock(task.driver.deploy, stock, 'deploy')
+        return name == ('deploy', 'switch_to_tenant_network') and (
+            seams.is_stock(
+                task.driver.deploy,
+                agent_base.AgentOobStepsMixin,
+                'switch_to_tenant_network',
+                'boot_instance',
+            )
+        )
+
+    def start_over(self, task: _Task) -> None:
+        # The step of a ramdisk deploy does this itself.
+        if not isinstance(task.driver.deploy, ramdisk.RamdiskDeploy):
+            task.driver.boot.prepare_instance(task)
+        deployments.do_next_deploy_step(task, self._binding_step(task))
+
+    def _binding_step(self, task: _Task) -> int:
+        """The last step so far that is more than a gate or a power-on."""
+        harmless = (
+            ('network', 'wait_for_tenant_ports'),
+            ('deploy', 'boot_instance'),
+        )
+        done = conditions.step_names(task)[: conditions.step_index(task)]
+        others = (i for i, name in enumerate(done) if name not in harmless)
+        return max(others, default=0)
+
+
 class CustomStep(Gated):
     """Another package's step, which asks for it through the Python API."""
 
@@ -329,19 +505,18 @@ class CustomStep(Gated):
             # Only the plugin's interfaces have the task that resumes parked
             # nodes.
             and getattr(task.driver.network, 'name', None) in conf.INTERFACES
-            and not cfg.CONF.pxe.boot_retry_timeout
             and (
                 node.power_state == states.POWER_ON
                 or conditions.boot_keeps(task)
             )
         )
 
-    def go_on(self, task: _Task, hold: holds.Hold) -> None:
+    def go_on(self, task: _Task, power: str | None) -> None:
         # Ironic puts off the abort of a step that is not abortable.
         if (task.node.deploy_step or {}).get('abort_after'):
             deployments.continue_node_deploy(task)
         else:
-            super().go_on(task, hold)
+            super().go_on(task, power)
 
     def in_waiting_state(self, node: protocols.NodeRow) -> bool:
         info = node.driver_internal_info
@@ -354,6 +529,7 @@ class CustomStep(Gated):
 
 
 CUSTOM = CustomStep()
+#: Those that can be parked.
 ALL: dict[str, Operation] = {
     operation.name: operation
     for operation in (
@@ -364,8 +540,38 @@ ALL: dict[str, Operation] = {
         TenantGate(),
         RamdiskDeploy(),
         CUSTOM,
+        AgentBoot(),
     )
 }
+#: Those whose boot is followed.
+BOOTS: dict[str, Operation] = {
+    operation.name: operation
+    for operation in (InstanceBoot(), *ALL.values(), Rescue(), Servicing())
+    if operation.boot_kind
+}
+
+
+def named(name: str) -> Operation:
+    return ALL.get(name) or BOOTS[name]
+
+
+def booted_by(task: _Task, bound: needs.Phase | None) -> Operation | None:
+    """At a power-on: the operation whose boot it begins, if any."""
+    state = task.node.provision_state
+    at_work = (each for each in BOOTS.values() if each.working == state)
+    return next((o for o in at_work if o.begins_boot(task, bound)), None)
+
+
+def may_repeat(task: _Task, hold: holds.Hold) -> bool:
+    """Whether a silent node may be powered off, and booted again."""
+    operation = BOOTS[hold.operation]
+    return (
+        operation.in_waiting_state(task.node)
+        and getattr(task.driver.network, 'name', None) in conf.INTERFACES
+        and not seams.never_powered_off(task.node)
+        and conditions.can_power_on(task)
+        and operation.can_start_over(task)
+    )
 
 
 def choose(task: _Task, phase: needs.Phase) -> str:

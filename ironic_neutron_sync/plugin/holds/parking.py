@@ -1,4 +1,4 @@
-"""Watch parked nodes, and wake each when its Hold can be decided.
+"""Watch parked and booting nodes, and wake each when its Hold can be decided.
 
 Reads, timers and the periodic task only put a node in the queue. Its job then
 takes the lock, looks at the record anew and hands that to a runner. So a
@@ -15,16 +15,20 @@ from ironic.conductor import task_manager
 from oslo_config import cfg
 from oslo_log import log
 
+from ironic_neutron_sync.model import boots
 from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import events
 from ironic_neutron_sync.model import holds
+from ironic_neutron_sync.model import machine
 from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
+from ironic_neutron_sync.plugin.holds import lookout
 from ironic_neutron_sync.plugin.holds import operations
 from ironic_neutron_sync.plugin.holds import record
 from ironic_neutron_sync.plugin.holds import runner
+from ironic_neutron_sync.plugin.holds import signs
 from ironic_neutron_sync.waiter import feeds
 
 LOG = log.getLogger(__name__)
@@ -80,8 +84,14 @@ def adopt(
     started = conductor.clock.monotonic()
     with conductor.lock:
         watches = dict(conductor.watches)
-    owned, active = set(), set()
+    owned, active, attempts = set(), set(), set()
+    signs.probe_if_due(conductor)
     for node in _waiting_nearby(conductor, manager):
+        if boot := _own_boot(conductor, manager, node):
+            owned.add(node.uuid)
+            attempts |= {boot.hold.attempt} if boot.hold else set()
+            _follow_boot(conductor, node, boot, context)
+            continue
         parked = record.parked(node)
         duty = parked and _duty(conductor, manager, node, parked)
         if parked is None or duty is _Duty.NONE:
@@ -96,18 +106,67 @@ def adopt(
             or not isinstance(parked.hold, holds.Hold)
             or (known and not _is_for(known, parked))
         ):
-            _enqueue(conductor, node.uuid, context)
+            enqueue(conductor, node.uuid, context)
             continue
         # This Hold was read without the lock, so it replaces no newer watch.
         if known is None and node.uuid not in conductor.watches:
             watch(conductor, node.uuid, conductor.feed(parked.hold), context)
         if conductor.mode_for(node) is holds.Mode.OFF:
-            _enqueue(conductor, node.uuid, context)
+            enqueue(conductor, node.uuid, context)
     for node_uuid, known in watches.items():
         if node_uuid not in active and known.began < started - _SETTLING:
             _unwatch(conductor, node_uuid, known)
+    lookout.keep_only(conductor, attempts, started - _SETTLING)
     conductor.owned = owned
     telemetry.waits_in_progress(conductor.waiter.pending)
+    telemetry.boots_in_progress(len(attempts))
+
+
+def _own_boot(
+    conductor: _Conductor, manager: protocols.Manager, node: protocols.NodeRow
+) -> record.Booting | None:
+    boot = record.booting(node)
+    duty = boot and _duty(conductor, manager, node, boot)
+    return None if duty is _Duty.NONE else boot
+
+
+def _follow_boot(
+    conductor: _Conductor,
+    node: protocols.NodeRow,
+    booting: record.Booting,
+    context: protocols.Context,
+) -> None:
+    """Queue a booting node only if there is something to do or to save."""
+    if (hold := booting.hold) is None:
+        return enqueue(conductor, node.uuid, context)
+    known = conductor.scripts.get(node.uuid)
+    if known and known.hold.attempt == hold.attempt:
+        context = known.context  # The user's, which can read their images.
+    boot, facts = hold.current_boot, signs.gather(conductor, node, hold)
+    # The lock would be in the way of the heartbeat that ends the boot.
+    if facts.called and not booting.is_instance:
+        return None
+    if (
+        machine.boot_is_settled(hold, facts, conductor.mode_for(node))
+        or boots.is_due(boot, facts, conductor.clock.now())
+        or boots.with_signs(boot, facts) != boot
+    ):
+        enqueue(conductor, node.uuid, context)
+    elif booting.is_instance and known is None:
+        script = process.ScriptWatch(
+            hold, context, conductor.clock.monotonic()
+        )
+        lookout.watch(conductor, node.uuid, script, enqueue)
+    return None
+
+
+def _wake_booting(
+    conductor: _Conductor, task: protocols.Task, booting: record.Booting
+) -> None:
+    run = runner.Runner(
+        conductor, task, booting.hold, parked_in=booting.operation
+    )
+    run.send(events.SignsChecked())
 
 
 def _schedule(
@@ -118,13 +177,13 @@ def _schedule(
 ) -> None:
     feed = watched.feed
     if feed.clock_step() or not isinstance(decision, decide.KeepWaiting):
-        _enqueue(conductor, node_uuid, watched.context)
+        enqueue(conductor, node_uuid, watched.context)
     elif decision.until and not feed.reading:
         left = (decision.until - conductor.clock.now()).total_seconds()
-        _enqueue(conductor, node_uuid, watched.context, max(0, left))
+        enqueue(conductor, node_uuid, watched.context, max(0, left))
 
 
-def _enqueue(
+def enqueue(
     conductor: _Conductor,
     node_uuid: str,
     context: protocols.Context,
@@ -177,9 +236,9 @@ def _job(
         # Not left to the periodic task, as a full pool stops that.
         LOG.exception('Node %s could not be resumed yet.', node_uuid)
         _unwatch(conductor, node_uuid, watched)
-        return _enqueue(conductor, node_uuid, context, _AFTER_ERROR)
+        return enqueue(conductor, node_uuid, context, _AFTER_ERROR)
     longer = min(retry * 2, _LONGEST_RETRY)
-    _enqueue(conductor, node_uuid, context, retry, longer)
+    enqueue(conductor, node_uuid, context, retry, longer)
 
 
 def _wake(
@@ -190,6 +249,9 @@ def _wake(
 ) -> None:
     node = task.node
     watched = conductor.watches.get(node.uuid)
+    if booting := _own_boot(conductor, manager, node):
+        _unwatch(conductor, node.uuid, watched)
+        return _wake_booting(conductor, task, booting)
     parked = None if _is_paused(node) else record.parked(node)
     # What was read for an earlier attempt says nothing of this one.
     if watched and parked and _is_for(watched, parked):
@@ -256,9 +318,9 @@ def _duty(
     conductor: _Conductor,
     manager: protocols.Manager,
     node: protocols.NodeRow,
-    parked: record.Parked,
+    parked: record.Parked | record.Booting,
 ) -> _Duty:
-    """What this conductor has to do about a parked node."""
+    """What this conductor has to do about a waiting node."""
     operation = parked.operation
     hold = parked.hold if isinstance(parked.hold, holds.Hold) else None
     owner = hold.owner if hold else record.affinity(node)
@@ -286,10 +348,9 @@ def _waiting_nearby(
     stay in the database. Only those tell who owns a Hold, so the first look
     after a start reads them all.
     """
+    known = operations.ALL | operations.BOOTS
     waiting = {
-        'provision_state_in': sorted(
-            {o.waiting for o in operations.ALL.values()}
-        ),
+        'provision_state_in': sorted({o.waiting for o in known.values()}),
         'include_children': True,
     }
     uuids = [

@@ -1,4 +1,4 @@
-"""Read a node's Hold from its record, and tell whether the node is parked."""
+"""Read a node's Hold from its record, and tell what the node waits for."""
 
 import contextlib
 import dataclasses
@@ -7,6 +7,7 @@ import datetime
 from ironic.common import states
 from ironic.db import api
 
+from ironic_neutron_sync.model import boots
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import stored
 from ironic_neutron_sync.plugin.compat import protocols
@@ -18,6 +19,17 @@ class Parked:
     operation: operations.Operation
     #: The Hold, or why there is none to go by.
     hold: holds.Hold | stored.Unreadable
+
+
+@dataclasses.dataclass(frozen=True)
+class Booting:
+    operation: operations.Operation
+    #: None if a deploy rests at the boot's step, and has lost its Hold.
+    hold: holds.Hold | None
+
+    @property
+    def is_instance(self) -> bool:
+        return self.operation.boot_kind is boots.BootKind.INSTANCE
 
 
 def find(node: protocols.NodeRow) -> holds.Hold | None:
@@ -42,6 +54,23 @@ def parked(node: protocols.NodeRow) -> Parked | None:
             and node.power_state == states.POWER_OFF
         )
         return Parked(here[0], exc) if at_gate or kept_off else None
+
+
+def booting(node: protocols.NodeRow) -> Booting | None:
+    """Set if the node is in its waiting state, and its boot is followed."""
+    here = (o for o in operations.BOOTS.values() if o.in_waiting_state(node))
+    if (operation := next(here, None)) is None:
+        return None
+    hold = find(node)
+    if (
+        hold
+        and hold.stage is holds.Stage.BOOTING
+        and hold.operation == operation.name
+        and not operation.outlived(node, hold)
+    ):
+        return Booting(operation, hold)
+    lost = Booting(operation, None)
+    return lost if lost.is_instance else None
 
 
 def is_parked(node: protocols.NodeRow) -> bool:

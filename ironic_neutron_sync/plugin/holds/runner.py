@@ -16,6 +16,8 @@ from oslo_config import cfg
 from oslo_log import log
 
 from ironic_neutron_sync import releases
+from ironic_neutron_sync.model import boot_summary
+from ironic_neutron_sync.model import boots
 from ironic_neutron_sync.model import decide
 from ironic_neutron_sync.model import effects
 from ironic_neutron_sync.model import errors
@@ -46,6 +48,7 @@ from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.compat import seams
 from ironic_neutron_sync.plugin.holds import history
 from ironic_neutron_sync.plugin.holds import operations
+from ironic_neutron_sync.plugin.holds import signs
 from ironic_neutron_sync.waiter import clocks
 from ironic_neutron_sync.waiter import feeds
 
@@ -86,6 +89,8 @@ class Runner:
         self.power_owed: str | None = None
         self.report: rules.Report | None = None
         self.failure: errors.HoldFailure | None = None
+        self.boot_ended: boot_summary.BootSummary | None = None
+        self.script: process.ScriptWatch | None = None
         self._conductor, self._task = conductor, task
         self._threshold, self._parked_in = threshold, parked_in
         self._began = conductor.clock.monotonic()
@@ -133,6 +138,25 @@ class Runner:
                     self.feed.hold = self.hold
             event = next(filter(None, map(self._carry_out, todo)), None)
 
+    @property
+    def _booting(self) -> bool:
+        return self.hold is not None and self.hold.stage is holds.Stage.BOOTING
+
+    def _boot_facts(self) -> boots.BootFacts:
+        task, hold = self._task, self._hold
+        facts = signs.gather(self._conductor, task.node, hold)
+        # An inspection's agent sends no heartbeat, but moves the state on.
+        if (seams.previous_state(task), task.node.provision_state) == (
+            states.INSPECTWAIT,
+            states.INSPECTING,
+        ) and task not in self._conductor.latest:
+            called_at = task.node.provision_updated_at
+            facts = dataclasses.replace(
+                facts, called=True, called_at=called_at
+            )
+        forbidden = not operations.may_repeat(task, hold)
+        return dataclasses.replace(facts, forbidden=forbidden)
+
     def _facts(self) -> machine.HoldFacts:
         task, clock = self._task, self._conductor.clock
         mode = self._conductor.mode_for(task.node)
@@ -151,6 +175,7 @@ class Runner:
             waited=clock.monotonic() - self._began,
             has_place=self._has_place,
             obstacle=self._obstacle(mode),
+            boot=self._boot_facts() if self._booting else None,
         )
 
     def _obstacle(self, mode: holds.Mode) -> errors.HoldFailure | None:
@@ -184,9 +209,7 @@ class Runner:
         node = self._task.node
         match effect:
             case effects.Save():
-                data = stored.dump(self._hold)
-                node.set_driver_internal_info(stored.KEY, data)
-                node.save()
+                self._save(self._hold)
             case effects.Forget() if stored.KEY in node.driver_internal_info:
                 node.del_driver_internal_info(stored.KEY)
                 node.save()
@@ -218,22 +241,39 @@ class Runner:
             case effects.SettleLinks():
                 handover.settle(self._door(), effect)
             case effects.Park():
-                operations.ALL[self._hold.operation].park(node)
+                operations.named(self._hold.operation).park(node)
                 self.parked = True
             case effects.Unpark():
                 self._unpark()
             case effects.WithholdPower():
                 self.power_withheld = True
-            case effects.RecordEnd():
+            case effects.RecordEnd(hold=hold):
+                if hold.phase is not needs.Phase.REQUESTED:
+                    self._conductor.latest[self._task] = hold
                 history.record(self._conductor, self._task, effect)
-            case effects.Proceed(hold, report):
-                self._proceed(hold, report)
+            case effects.RecordBoot(entry):
+                self.boot_ended = entry
+                telemetry.boot_ended(node, entry)
+            case effects.WatchScript(hold, detached):
+                self.script = process.ScriptWatch(
+                    hold, self._task.context, self._began, detached
+                )
+            case effects.EndLostBoot(hold):
+                self._save(hold)
+                utils.node_power_action(self._task, states.POWER_OFF)
+                self._conductor.latest[self._task] = hold
+            case effects.Proceed(power, report):
+                self._proceed(power, report)
             case effects.StartOver() if self._parked_in:
                 self._parked_in.start_over(self._task)
             case effects.Fail(failure):
                 telemetry.failure(node, failure.text)
                 self._fail(failure)
         return None
+
+    def _save(self, hold: holds.Hold) -> None:
+        self._task.node.set_driver_internal_info(stored.KEY, stored.dump(hold))
+        self._task.node.save()
 
     @property
     def _hold(self) -> holds.Hold:
@@ -332,18 +372,18 @@ class Runner:
         if self.feed:
             self.feed.close()
 
-    def _proceed(self, hold: holds.Hold, report: rules.Report | None) -> None:
+    def _proceed(self, power: str | None, report: rules.Report | None) -> None:
         task, operation = self._task, self._parked_in
         if operation is None:
-            self.report, self.power_owed = report, hold.power
+            self.report, self.power_owed = report, power
             return
         if self._disturbed:
             self._found_on()
-        occupancy.passed(task, hold.phase)
+        occupancy.passed(task, self._phase)
         # A power-on by other means than Ironic shows only at the BMC.
         check = patches.if_found_on(task, self._found_on)
         with check if operation.keeps_off else contextlib.nullcontext():
-            operation.go_on(task, hold)
+            operation.go_on(task, power)
 
     def _found_on(self) -> None:
         node, failure = self._task.node, self._powered_on()

@@ -34,6 +34,7 @@ from ironic_neutron_sync.plugin.binding import retries
 from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
 from ironic_neutron_sync.plugin.holds import conditions
+from ironic_neutron_sync.plugin.holds import lookout
 from ironic_neutron_sync.plugin.holds import operations
 from ironic_neutron_sync.plugin.holds import parking
 from ironic_neutron_sync.plugin.holds import record
@@ -62,6 +63,7 @@ def new_hold(
     except ValueError as exc:
         raise exception.NetworkError(f'Neutron {exc}') from None
     off = settings.mode is holds.Mode.OFF
+    latest = conductor.latest.get(task)
     return holds.Hold(
         attempt=uuidutils.generate_uuid(),
         operation=operation,
@@ -73,6 +75,7 @@ def new_hold(
         deadline=now + datetime.timedelta(seconds=seconds),
         grace=settings.grace_period,
         retries=0 if off else settings.bind_retries,
+        boot=latest.boot if latest else None,
     )
 
 
@@ -102,6 +105,8 @@ def send(
     run.send(event)
     if run.parked and run.feed:
         parking.watch(conductor, task.node.uuid, run.feed, task.context)
+    if run.script:
+        lookout.watch(conductor, task.node.uuid, run.script, parking.enqueue)
     run.raise_failure()
     return run
 
@@ -345,10 +350,11 @@ def power_on(
         occupancy.forget(node)
         return False
     found, ends = record.find(node), operations.ALL.get(request.ends or '')
+    hold = found if found and found.stage is not holds.Stage.BOOTING else None
     rebuilt = None
-    if ends and not found and operations.choose(task, ends.phase) == ends.name:
-        rebuilt = _rebuilt(conductor, task, ends)
-    if not (hold := found or rebuilt):
+    if ends and not hold and operations.choose(task, ends.phase) == ends.name:
+        hold = rebuilt = _rebuilt(conductor, task, ends)
+    if not hold:
         return False
     event = events.PowerOnRequested(
         action=request.action,

@@ -6,6 +6,7 @@ from ironic.conductor import task_manager
 import pytest
 
 from ironic_neutron_sync import releases
+from ironic_neutron_sync.model import boot_summary
 from ironic_neutron_sync.model import summary
 
 ERASE = {'interface': 'deploy', 'step': 'erase_devices_metadata'}
@@ -30,6 +31,10 @@ class Node:
         return self.record.driver_internal_info.get('neutron_sync')
 
     @property
+    def stage(self):
+        return (self.hold or {}).get('stage')
+
+    @property
     def parked(self):
         node, hold = self.record, self.hold or {}
         return (
@@ -49,6 +54,11 @@ class Node:
         """All that the plugin has written for people."""
         rows = self.history('neutron-sync', summary.EVENT_TYPE)
         return '\n'.join(row.partition(' Data: {')[0] for row in rows)
+
+    @property
+    def boot_entries(self):
+        rows = self.history(boot_summary.EVENT_TYPE)
+        return [boot_summary.parse(row) for row in rows]
 
     def history(self, *event_types):
         entries = objects.NodeHistory.list_by_node_id(

@@ -5,12 +5,17 @@ import functools
 import math
 
 import futurist
+from ironic import objects
 from ironic.conductor import manager
+from ironic.conductor import task_manager
+from oslo_config import cfg
 
 from ironic_neutron_sync.neutron import reader
 from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import workqueue
 from ironic_neutron_sync.waiter import engine
+
+_RETRIED = ('wait call-back', 'clean wait', 'rescue wait')
 
 
 class Pool:
@@ -87,6 +92,18 @@ class Process:
             context, start_consoles=False, start_allocations=False
         )
         self.pool.jobs.clear()  # The endless loops: periodics and keepalive.
+
+    def check_timeouts(self, context):
+        for name in 'deploy', 'cleanwait', 'rescuewait', 'servicewait':
+            getattr(self.manager, f'_check_{name}_timeouts')(context)
+        self.manager._check_inspect_wait_timeouts(context)
+        if not cfg.CONF.pxe.boot_retry_timeout:
+            return
+        # Its periodic task took its filters from the options at import.
+        for node in objects.Node.list(context):
+            with task_manager.acquire(context, node.id, shared=True) as task:
+                if node.provision_state in _RETRIED:
+                    task.driver.boot._check_boot_status(task)
 
     def run_job(self):
         """Run one job if any is due; return the seconds until the next."""

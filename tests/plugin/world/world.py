@@ -58,6 +58,8 @@ class World:
         #: The writes for a gated node that did not pass the door.
         self.bypasses = []
         self.image = image
+        #: Answers a request to ``[deploy]http_url``.
+        self.web_server = lambda name: machine.fetch(name, self.clock)
         self._numbers = itertools.count(1)
 
     def start(self, host='one'):
@@ -98,6 +100,16 @@ class World:
 
     def run(self, seconds=0.0):
         self.clock.advance(seconds, work=self._work)
+
+    def run_with_timeouts(self, seconds):
+        """Also run Ironic's own checks of waiting nodes, once a minute."""
+        while seconds > 0:
+            self.run(min(60, seconds))
+            seconds -= 60
+            for process in self.processes:
+                with self.at(process):
+                    process.check_timeouts(self.context)
+            self.run()
 
     def event(self, port_id):
         for process in self.processes:
@@ -149,8 +161,12 @@ class World:
             self.bypasses += _bypass(request)
         url = urllib.parse.urlsplit(request.url)
         name = url.hostname.removesuffix('.invalid')
-        server = self.neutron if name == 'neutron' else self.machines[name]
         response = requests.Response()
+        if name == 'boot':
+            response._content = self.web_server(url.path.lstrip('/'))
+            response.status_code = 404 if response._content is None else 200
+            return response
+        server = self.neutron if name == 'neutron' else self.machines[name]
         response.status_code, body = server.answer(
             request.method,
             url.path,
