@@ -54,7 +54,8 @@ def await_boot(lab, node, state, **limit):
 
     def booted():
         info = node.wait_for(state, **limit).driver_internal_info
-        return 'neutron_sync' not in info and lab.power_ons(node)
+        stage = info.get('neutron_sync', {}).get('stage')
+        return stage in (None, 'booting') and lab.power_ons(node)
 
     node.wait_until(booted, 'the boot', **limit)
     node.wait_for(state)

@@ -120,6 +120,15 @@ def test_the_lists_of_links_open_whole():
     }
 
 
+def test_a_boot_opens_whole_and_an_earlier_release_refuses_it():
+    data = json.loads((SAMPLES / 'stored-booting.json').read_text())
+    assert 'boot' in data['proofs']
+    assert stored.dump(load(data)) == data
+    del data['boot']
+    with pytest.raises(stored.Unreadable, match='is damaged'):
+        load(data)
+
+
 def test_a_port_that_is_no_spare_cannot_be_taken_for_one():
     """An earlier release ignores the key, but refuses the proof."""
     data = {**FORMAT_2, 'bindings': [{**BINDING, 'stake': 'isolation'}]}
