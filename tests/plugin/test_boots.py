@@ -391,6 +391,22 @@ def test_a_deploy_that_has_lost_its_boots_hold_goes_on(world):
     assert node.state == 'active'
 
 
+@pytest.mark.parametrize('dedicated', [False, True])
+def test_a_parent_stays_on_for_a_child_that_needs_its_power(
+    world, impatient, dedicated
+):
+    parent = started(world, ops.MANUAL, lost=1)
+    child = world.enroll(
+        'clean wait',
+        driver_info={'has_dedicated_power_supply': dedicated},
+        parent_node=parent.uuid,
+        power_state='power on',
+        clean_step={'step': 'update_firmware'},
+    )
+    world.run(TIMEOUT + 15)
+    assert (child.machine.on, len(parent.boots)) == (True, 1 + dedicated)
+
+
 def _unreachable(name):
     raise requests.ConnectionError
 

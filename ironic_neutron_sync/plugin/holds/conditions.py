@@ -6,6 +6,7 @@ seconds.
 
 from ironic.common import states
 from ironic.conductor import utils
+from ironic.db import api
 from ironic.drivers.modules import agent
 from ironic.drivers.modules import deploy_utils
 from ironic.drivers.modules.ansible import deploy
@@ -98,6 +99,19 @@ def instance_netboots(task: protocols.Task) -> bool:
 def can_power_on(task: protocols.Task) -> bool:
     return states.POWER_ON in task.driver.power.get_supported_power_states(
         task
+    )
+
+
+def powers_a_child(task: protocols.Task) -> bool:
+    """Whether a child node is on, and would go off with this one."""
+    children = api.get_instance().get_nodeinfo_list(
+        columns=('power_state', 'driver_info'),
+        filters={'parent_node': task.node.uuid},
+    )
+    return any(
+        power == states.POWER_ON
+        and not (info or {}).get('has_dedicated_power_supply')
+        for power, info in children
     )
 
 

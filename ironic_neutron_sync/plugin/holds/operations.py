@@ -571,6 +571,7 @@ def may_repeat(task: _Task, hold: holds.Hold) -> bool:
         and not seams.never_powered_off(task.node)
         and conditions.can_power_on(task)
         and operation.can_start_over(task)
+        and not conditions.powers_a_child(task)
     )
 
 
