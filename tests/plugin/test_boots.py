@@ -384,11 +384,29 @@ def test_after_a_takeover_the_script_is_unknown(world, impatient, op, boots):
     assert {entry.script for entry in node.boot_entries} <= {'unknown'}
 
 
-def test_a_deploy_that_has_lost_its_boots_hold_goes_on(world):
+def test_a_deploy_that_has_lost_its_boots_hold_goes_by_the_script(world):
     node = started(world, ops.RAMDISK, lost=1)
     node.change_info(neutron_sync=None)
+    world.run(20)
+    assert node.state == 'wait call-back'
+    node.call('change_node_power_state', 'rebooting')
     world.run(10)
     assert node.state == 'active'
+
+
+def test_a_timeout_that_finds_no_worker_makes_no_deploy_active(
+    world, override
+):
+    override(GROUP, 'boot_retries', 0)
+    node = started(world, ops.RAMDISK, lost=9)
+    world.run(CALLBACK + 1)
+    world.current.pool.refusing = True
+    world.current.check_timeouts(world.context)
+    world.current.pool.refusing = False
+    world.run(20)
+    assert node.state == 'wait call-back'
+    world.run_with_timeouts(CALLBACK)
+    assert node.state == 'deploy failed'
 
 
 @pytest.mark.parametrize('dedicated', [False, True])

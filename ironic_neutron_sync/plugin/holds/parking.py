@@ -138,14 +138,19 @@ def _follow_boot(
 ) -> None:
     """Queue a booting node only if there is something to do or to save."""
     if (hold := booting.hold) is None:
-        return enqueue(conductor, node.uuid, context)
+        # A timeout ends the Hold, and Ironic takes the failure back if it has
+        # no worker. So wait on while the file says that nothing has booted.
+        enforced = conductor.mode_for(node) is holds.Mode.ENFORCE
+        if not (enforced and signs.is_unread(conductor, node.uuid)):
+            enqueue(conductor, node.uuid, context)
+        return
     known = conductor.scripts.get(node.uuid)
     if known and known.hold.attempt == hold.attempt:
         context = known.context  # The user's, which can read their images.
     boot, facts = hold.current_boot, signs.gather(conductor, node, hold)
     # The lock would be in the way of the heartbeat that ends the boot.
     if facts.called and not booting.is_instance:
-        return None
+        return
     if (
         machine.boot_is_settled(hold, facts, conductor.mode_for(node))
         or boots.is_due(boot, facts, conductor.clock.now())
@@ -157,7 +162,6 @@ def _follow_boot(
             hold, context, conductor.clock.monotonic()
         )
         lookout.watch(conductor, node.uuid, script, enqueue)
-    return None
 
 
 def _wake_booting(

@@ -76,12 +76,24 @@ def script(
     if boot.script is not boots.Script.UNREAD:
         return boot.script, boot.read_at
     # Another conductor's script is not here to be looked at.
-    if hold.owner == conductor.host:
-        with contextlib.suppress(OSError):
-            if read_at := script_sign.read_at(_path(node_uuid)):
-                return boots.Script.READ, read_at
-            if not conductor.probe_fault:
-                return boots.Script.UNREAD, None
+    if hold.owner != conductor.host:
+        return boots.Script.UNKNOWN, None
+    return _look(conductor, node_uuid)
+
+
+def is_unread(conductor: process.Conductor, node_uuid: str) -> bool:
+    """By the file alone, for a node that has no Hold."""
+    return _look(conductor, node_uuid)[0] is boots.Script.UNREAD
+
+
+def _look(
+    conductor: process.Conductor, node_uuid: str
+) -> tuple[boots.Script, datetime.datetime | None]:
+    with contextlib.suppress(OSError):
+        if read_at := script_sign.read_at(_path(node_uuid)):
+            return boots.Script.READ, read_at
+        if not conductor.probe_fault:
+            return boots.Script.UNREAD, None
     return boots.Script.UNKNOWN, None
 
 
