@@ -71,7 +71,7 @@ class SyncNetwork(base.NetworkInterface):
         patches.make_port_updates_divertible()
         patches.make_stock_wait_optional()
         patches.review_dhcp_updates(_review_dhcp)
-        patches.intercept_power_ons(_withhold_power, _powering_on)
+        patches.intercept_power_ons(_withhold_power, _powering_on, _powered_on)
         for each in operations.ALL.values():
             if function := each.last_function():
                 patches.name_power_ons(function, each.name)
@@ -314,15 +314,12 @@ def _withhold_power(task: _Task, request: patches.PowerRequest) -> bool:
     return triggers.power_on(process.current(), task, request)
 
 
-def _powering_on(task: _Task) -> Callable[[bool], None]:
-    follow_boot = boot_triggers.powering_on(process.current(), task)
+def _powering_on(task: _Task) -> Callable[[], None]:
+    return boot_triggers.powering_on(process.current(), task)
 
-    def done(made: bool) -> None:
-        history.powered_on(process.current(), task)
-        if made:
-            follow_boot()
 
-    return done
+def _powered_on(task: _Task) -> None:
+    history.powered_on(process.current(), task)
 
 
 def _heartbeat(task: _Task) -> bool:

@@ -10,6 +10,7 @@ import pytest
 import requests
 
 from ironic_neutron_sync.model import tenant_text
+from ironic_neutron_sync.plugin.holds import boot_triggers
 from tests.plugin import operations as ops
 from tests.plugin import test_guard
 
@@ -423,6 +424,17 @@ def test_a_parent_stays_on_for_a_child_that_needs_its_power(
     )
     world.run(TIMEOUT + 15)
     assert (child.machine.on, len(parent.boots)) == (True, 1 + dedicated)
+
+
+def test_a_needless_power_on_does_not_undo_the_read(world, monkeypatch):
+    boot_step = boot_triggers.boot_step
+
+    def after_a_vendors_step(conductor, task):
+        utils.node_power_action(task, 'power on')
+        return boot_step(conductor, task)
+
+    monkeypatch.setattr(boot_triggers, 'boot_step', after_a_vendors_step)
+    assert started(world, ops.RAMDISK).state == 'active'
 
 
 def _unreachable(name):

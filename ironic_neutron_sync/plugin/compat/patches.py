@@ -48,9 +48,9 @@ _port_updates = contextvars.ContextVar[
     Callable[[str, Any, Callable[[], Any]], Any] | None
 ]('port_updates', default=None)
 _ends = contextvars.ContextVar[str | None]('ends', default=None)
-# During a power-on: the tasks whose node Ironic has found to be on already.
-_found_on = contextvars.ContextVar[list[protocols.Task] | None](
-    'found_on', default=None
+# During a power-on: what to call once Ironic has decided to make it.
+_before_power = contextvars.ContextVar[Callable[[], None] | None](
+    'before_power', default=None
 )
 _timing_out = contextvars.ContextVar('timing_out', default=False)
 _if_found_on = contextvars.ContextVar[
@@ -276,11 +276,13 @@ class PowerRequest:
 @functools.cache
 def intercept_power_ons(
     withhold: Callable[[protocols.Task, PowerRequest], bool],
-    prepare: Callable[[protocols.Task], Callable[[bool], object]],
+    prepare: Callable[[protocols.Task], Callable[[], object]],
+    done: Callable[[protocols.Task], object],
 ) -> None:
-    """Ask ``withhold`` before each power-on or reboot, and then ``prepare``.
+    """Ask ``withhold`` before each power-on or reboot; call ``done`` after.
 
-    Its result is called afterwards, with False if the node was on already.
+    ``prepare`` is called just before the BMC is told, and its result just
+    after. Neither is called for a node that Ironic finds to be on already.
     """
     stock = utils.node_power_action
 
@@ -291,16 +293,17 @@ def intercept_power_ons(
         if new_state not in _POWER_ONS:
             return stock(task, new_state, *args, **kwargs)
         request = PowerRequest(
-            new_state, _ends.get(), _found_on.get() is not None
+            new_state, _ends.get(), _before_power.get() is not None
         )
-        found_on: list[protocols.Task] = []
+        prepared: list[Callable[[], object]] = []
         with _set(_ends, None):
             if withhold(task, request):
                 return None
-            done = prepare(task)
-            with _set(_found_on, found_on):
+            with _set(_before_power, lambda: prepared.append(prepare(task))):
                 result = stock(task, new_state, *args, **kwargs)
-        done(task not in found_on)
+        done(task)
+        for finish in prepared:
+            finish()
         return result
 
     _replace(utils, 'node_power_action', node_power_action)
@@ -381,7 +384,7 @@ def is_cleaning_up(task: protocols.Task) -> bool:
 
 @functools.cache
 def overhear_power_reads() -> None:
-    """Notice a power-on that Ironic skips, and prepare ``if_found_on``."""
+    """Notice a power-on that Ironic makes, and prepare ``if_found_on``."""
     stock = utils._can_skip_state_change
 
     @functools.wraps(stock)
@@ -391,14 +394,13 @@ def overhear_power_reads() -> None:
             _if_found_on.set(None)
             react = watched[1]
         skip = stock(task, new_state)
-        if not skip or new_state != states.POWER_ON:
-            return skip
-        if react:
+        if skip and react and new_state == states.POWER_ON:
             react()
-            return False
-        if (found_on := _found_on.get()) is not None:
-            found_on.append(task)
-        return True
+            skip = False
+        before_power = _before_power.get()
+        if before_power and not skip and new_state in _POWER_ONS:
+            before_power()
+        return skip
 
     _replace(utils, '_can_skip_state_change', _can_skip_state_change)
 
