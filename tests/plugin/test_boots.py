@@ -437,6 +437,12 @@ def test_a_needless_power_on_does_not_undo_the_read(world, monkeypatch):
     assert started(world, ops.RAMDISK).state == 'active'
 
 
+def test_an_instances_own_agent_is_not_taken_for_the_deploys(world):
+    node = started(world, VOLUME, lost=9)
+    node.heartbeat()
+    assert 'agent_cached_deploy_steps' not in node.record.driver_internal_info
+
+
 def _unreachable(name):
     raise requests.ConnectionError
 

@@ -111,7 +111,10 @@ def heartbeat(conductor: process.Conductor, task: _Task) -> bool:
         # It may start the first step, an erase, of a node that is off.
         return not parked.operation.keeps_off
     booting = record.booting(task.node)
-    if booting and booting.hold and not booting.is_instance:
+    if booting and booting.is_instance:
+        # In stock Ironic the node would be active, and no steps be asked for.
+        return False
+    if booting and booting.hold:
         triggers.send(conductor, task, booting.hold, events.SignsChecked())
     return True
 
