@@ -8,6 +8,7 @@ from ironic.common import exception
 from ironic.common import states
 from ironic.drivers import base
 from oslo_config import cfg
+from oslo_log import log
 
 from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import holds
@@ -41,6 +42,8 @@ from ironic_neutron_sync.plugin.holds import operations
 from ironic_neutron_sync.plugin.holds import parking
 from ironic_neutron_sync.plugin.holds import signs
 from ironic_neutron_sync.plugin.holds import triggers
+
+LOG = log.getLogger(__name__)
 
 # The highest priority that a deploy template can hold.
 _FIRST = 2**31 - 1
@@ -331,4 +334,10 @@ def _keeps_retry_off(node: protocols.IronicNode) -> bool:
 
 
 def _callback_timed_out(task: _Task) -> str | None:
-    return boot_triggers.callback_timed_out(process.current(), task)
+    try:
+        return boot_triggers.callback_timed_out(process.current(), task)
+    except Exception:
+        # Ironic's check starts with the oldest node, so an error here would
+        # keep every node behind this one from timing out.
+        LOG.exception('The boot of node %s was not judged.', task.node.uuid)
+        return ''

@@ -443,6 +443,13 @@ def test_an_instances_own_agent_is_not_taken_for_the_deploys(world):
     assert 'agent_cached_deploy_steps' not in node.record.driver_internal_info
 
 
+def test_a_fault_of_ours_does_not_stop_ironics_timeouts(world, monkeypatch):
+    node = started(world, ops.MANUAL, lost=9)
+    monkeypatch.setattr(boot_triggers, 'callback_timed_out', lambda *_: 1 / 0)
+    world.run_with_timeouts(CALLBACK + 60)
+    assert node.state == 'clean failed'
+
+
 def _unreachable(name):
     raise requests.ConnectionError
 
