@@ -450,6 +450,23 @@ def test_a_fault_of_ours_does_not_stop_ironics_timeouts(world, monkeypatch):
     assert node.state == 'clean failed'
 
 
+@pytest.mark.parametrize(
+    ('state', 'fields'),
+    [
+        ('wait call-back', {'deploy_interface': 'ramdisk'}),
+        ('service wait', {'network_interface': 'flat-sync'}),
+    ],
+)
+def test_no_agent_is_missed_where_none_was_booted(world, state, fields):
+    """A step that works through the BMC has taken too long."""
+    node = world.enroll(**fields)
+    node.attach()
+    node.change_info(service_disable_ramdisk=state == 'service wait')
+    node.change(provision_state=state)
+    world.run_with_timeouts(CALLBACK + 60)
+    assert node.record.last_error.startswith('Timeout reached')
+
+
 def _unreachable(name):
     raise requests.ConnectionError
 
@@ -498,6 +515,16 @@ def test_in_warn_mode_the_signs_only_take_note(
     world.run(2 * TIMEOUT)
     assert (outcomes(node, ops.RAMDISK), len(node.boots)) == ([outcome], 1)
     assert world.current.plugin.scripts == {}
+
+
+def test_nor_is_a_boot_lost_there_if_nothing_times_out(world, override):
+    override(GROUP, 'mode', 'warn')
+    override('conductor', 'deploy_callback_timeout', 0)
+    node = ops.RAMDISK.enroll(world)
+    node.machine.self_test = 30
+    node.deploy()
+    world.run(40)
+    assert outcomes(node, ops.RAMDISK) == ['booted']
 
 
 @ops.each()

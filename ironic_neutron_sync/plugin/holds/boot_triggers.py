@@ -18,6 +18,7 @@ from ironic_neutron_sync.plugin import process
 from ironic_neutron_sync.plugin import tenant_view
 from ironic_neutron_sync.plugin.compat import patches
 from ironic_neutron_sync.plugin.compat import protocols
+from ironic_neutron_sync.plugin.holds import conditions
 from ironic_neutron_sync.plugin.holds import operations
 from ironic_neutron_sync.plugin.holds import record
 from ironic_neutron_sync.plugin.holds import signs
@@ -149,6 +150,8 @@ def callback_timed_out(
             return None
         whole = run.boot_ended.error if run.boot_ended else ''
         called = not whole
+    elif conditions.needs_no_agent(task):
+        return ''
     else:
         called = 'agent_url' in node.driver_internal_info
     if whole:

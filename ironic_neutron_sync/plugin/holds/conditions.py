@@ -96,6 +96,18 @@ def instance_netboots(task: protocols.Task) -> bool:
     )
 
 
+def needs_no_agent(task: protocols.Task) -> bool:
+    """Whether the operation that a node waits in has booted no agent."""
+    state, info = task.node.provision_state, task.node.driver_internal_info
+    if state == states.DEPLOYWAIT:
+        return has_no_boot_phase(task)
+    key = {
+        states.CLEANWAIT: 'cleaning_disable_ramdisk',
+        states.SERVICEWAIT: 'service_disable_ramdisk',
+    }.get(state)
+    return bool(key and info.get(key))
+
+
 def can_power_on(task: protocols.Task) -> bool:
     return states.POWER_ON in task.driver.power.get_supported_power_states(
         task

@@ -7,6 +7,7 @@ looks at all of them, and takes no lock.
 from collections.abc import Callable, Collection
 import contextlib
 import functools
+import math
 
 from ironic.common import exception
 from ironic.common import states
@@ -97,7 +98,7 @@ def _record_if_ended(
         if facts.script is boots.Script.READ:
             outcome = boot_summary.BootOutcome.BOOTED
         elif facts.script is boots.Script.UNREAD and meant_to_boot:
-            if silent < (facts.timeout or facts.callback_timeout):
+            if silent < (facts.timeout or facts.callback_timeout or math.inf):
                 return
             outcome = boot_summary.BootOutcome.LOST
         if outcome and _forget(conductor, node_uuid, script):
