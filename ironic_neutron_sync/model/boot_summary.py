@@ -65,6 +65,9 @@ def summarize(
 
     silent = outcome in (BootOutcome.REPEATED, BootOutcome.LOST)
     switches = (name for each in hold.bindings for name in each.switches)
+    error = boot_text.silence(boot, hold.bindings, now) if silent else ''
+    if silent and facts.powered_off:
+        error = f'Somebody has powered the node off. {error}'
     return BootSummary(
         phase=hold.phase,
         kind=boot.kind,
@@ -76,7 +79,7 @@ def summarize(
         script_after=after(boot.read_at),
         agent_after=after(facts.called_at),
         switches=tuple(dict.fromkeys(switches)),
-        error=boot_text.silence(boot, hold.bindings, now) if silent else '',
+        error=error,
     )
 
 

@@ -244,6 +244,13 @@ def test_a_kernel_that_hangs_clears_the_network(world, op):
     assert 'its link, VLAN and DHCP worked' in node.record.last_error
 
 
+def test_a_node_that_was_powered_off_is_said_to_be(world):
+    node = started(world, ops.MANUAL, lost=1)
+    node.call('change_node_power_state', 'power off')
+    world.run_with_timeouts(CALLBACK + 60)
+    assert node.record.last_error.startswith('Somebody has powered the node')
+
+
 def test_an_agent_that_falls_silent_later_is_told_apart(world):
     node = started(world, ops.MANUAL)
     node.heartbeat()
