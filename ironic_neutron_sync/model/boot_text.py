@@ -10,6 +10,9 @@ from ironic_neutron_sync.model import needs
 _CHECK_LINK = (
     "Check the cable and that switch port, then DHCP and the node's console."
 )
+_CHECK_AGENT = (
+    "Check the console, the kernel and ramdisk, and the route to Ironic's API."
+)
 
 
 def silence(
@@ -22,8 +25,7 @@ def silence(
     if boot.script is boots.Script.READ:
         return (
             f'{on}. It fetched its boot script, so its link, VLAN and DHCP '
-            f'worked ({link}). Its agent has not called. Check the console, '
-            "the kernel and ramdisk, and the route to Ironic's API."
+            f'worked ({link}). Its agent has not called. {_CHECK_AGENT}'
         )
     if boot.script is boots.Script.UNREAD:
         return (
@@ -34,6 +36,11 @@ def silence(
         f'{on}, and its agent has not called. It is not known whether it '
         f'fetched its boot script. It boots over {link}. {_CHECK_LINK}'
     )
+
+
+def advice(script: boots.Script) -> str:
+    """Where to look if a boot that has got this far stays silent."""
+    return _CHECK_AGENT if script is boots.Script.READ else _CHECK_LINK
 
 
 def unfollowed(called: bool, bindings: Iterable[needs.Binding]) -> str:

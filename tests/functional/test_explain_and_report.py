@@ -136,7 +136,9 @@ def test_the_time_inside_the_bind_is_recorded(fleet, cli):
 
 
 def test_report_puts_the_two_bad_switches_first(fleet, cli):
-    result = cli('report')
+    result = cli(
+        'report', *(f'--by={by}' for by in ('switch', 'phase', 'cause'))
+    )
     rows = {(row['By'], row['Name']): row for row in result.rows}
     switches = [name for by, name in rows if by == 'switch']
     assert result.code == 0
@@ -156,6 +158,10 @@ def test_report_puts_the_two_bad_switches_first(fleet, cli):
     assert rows['switch', SLOW]['Median'] >= round(fleet.stalled, 1)
     # It shares a node with the slow one, and is not charged for that.
     assert rows['switch', 'leaf-1']['P95'] < rows['switch', SLOW]['Median']
+
+
+def test_report_counts_the_boots(fleet, cli):
+    assert cli('report').column('Name', 'Holds')['provisioning: booted'] == 1
 
 
 @pytest.mark.parametrize('phase', ['provisioning', 'tenant'])

@@ -8,6 +8,7 @@ from typing import Any
 from typing_extensions import Self
 
 from ironic_neutron_sync.cli import failures
+from ironic_neutron_sync.model import boot_summary
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import summary
 from ironic_neutron_sync.neutron import redaction
@@ -31,7 +32,8 @@ class Entry:
     #: The plugin wrote it, for people.
     is_note: bool
     timing: summary.Summary | summary.PowerOn | None
-    #: It should have a ``timing``, but is damaged or from a later release.
+    boot: boot_summary.BootSummary | None
+    #: It should have one of those two, but is damaged or from a later release.
     unreadable: bool
 
     @classmethod
@@ -40,6 +42,8 @@ class Entry:
         # Go by the type alone: an error can quote a tenant's fake summary.
         timed = kind == summary.EVENT_TYPE
         timing = summary.parse(text) if timed else None
+        of_boot = kind == boot_summary.EVENT_TYPE
+        boot = boot_summary.parse(text) if of_boot else None
         return cls(
             at=datetime.datetime.fromisoformat(entry['created_at']),
             kind=kind,
@@ -49,7 +53,8 @@ class Entry:
             and not kind.endswith('_end'),
             is_note=kind == _NOTE,
             timing=timing,
-            unreadable=timed and timing is None,
+            boot=boot,
+            unreadable=(timed or of_boot) and not (timing or boot),
         )
 
 

@@ -41,6 +41,8 @@ NODE_FIELDS = (
     'maintenance_reason',
     'deploy_step',
     'clean_step',
+    'service_step',
+    'inspection_started_at',
     'driver_internal_info',
     'last_error',
 )
@@ -57,8 +59,12 @@ PORT_FIELDS = (
 _MEDIA = re.compile('virtual-media|https')
 # The one key of a field that Ironic has redacted.
 _REDACTED = 'content'
+#: Keys of driver_internal_info that Ironic writes for its agent. The API masks
+#: the token's value.
+TOKEN = 'agent_secret_token'
+HEARTBEAT = 'agent_last_heartbeat'
 # The keys of driver_internal_info that we read, beside the plugin's own.
-_KEPT = (_REDACTED, 'deploy_step_index')
+_KEPT = (_REDACTED, 'deploy_step_index', TOKEN, HEARTBEAT)
 
 _Json = Mapping[str, Any]
 
@@ -93,6 +99,8 @@ class ApiNode:
     maintenance_reason: str | None
     deploy_step: _Json
     clean_step: _Json
+    service_step: _Json
+    inspection_started: datetime.datetime | None
     #: Only the keys that we read, to save memory on a large fleet.
     driver_internal_info: _Json
     last_error: str | None
@@ -131,6 +139,8 @@ class ApiNode:
             maintenance_reason=node['maintenance_reason'],
             deploy_step=node['deploy_step'] or {},
             clean_step=node['clean_step'] or {},
+            service_step=node['service_step'] or {},
+            inspection_started=_time(node['inspection_started_at']),
             driver_internal_info={
                 key: value
                 for key, value in (node['driver_internal_info'] or {}).items()

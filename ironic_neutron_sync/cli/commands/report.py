@@ -27,7 +27,7 @@ _UNITS = {
 
 
 class ReportHolds(base.Table):
-    """Sum up past waits by switch, phase and cause, worst first."""
+    """Sum up past waits by switch, phase and cause, and past boots."""
 
     columns = (
         'By',
@@ -38,6 +38,7 @@ class ReportHolds(base.Table):
         'Retries',
         'Degraded',
         'Failures',
+        'Max',
     )
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
@@ -74,15 +75,16 @@ class ReportHolds(base.Table):
         ironic = access.connect(self.app.options, None).ironic
         counted, nodes = hold_stats.Tallies(), []
         with progress.shown('Reading Ironic') as say:
-            for holds, coverage in hold_stats.read(ironic, period, say):
+            for ended, coverage in hold_stats.read(ironic, period, say):
                 nodes.append(coverage)
-                for hold in holds:
-                    counted.add(hold)
+                for each in ended:
+                    counted.add(each)
         LOG.info(
-            'Holds %s: %d. Nodes with a hold: %d.',
+            'Holds %s: %d. Nodes with a hold: %d. Boots: %d.',
             period,
             sum(node.holds for node in nodes),
             sum(node.holds > 0 for node in nodes),
+            sum(node.boots for node in nodes),
         )
         for gap in hold_stats.gaps(nodes, period):
             LOG.warning('%s', gap)

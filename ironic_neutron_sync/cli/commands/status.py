@@ -33,20 +33,26 @@ class _View:
     failure: str | None = None
 
     def without_times(self) -> '_View':
-        lines = [line._replace(waited=0, left=0) for line in self.lines]
+        lines = [x._replace(waited=0, left=0, silent=0) for x in self.lines]
         return dataclasses.replace(self, lines=lines)
 
     def rows(self) -> list[base.Row]:
         return [
-            (x.node, x.phase, x.port, x.link, x.waited, x.left, x.text)
+            (
+                *(x.node, x.phase, x.port, x.link, x.waited, x.left, x.text),
+                *(x.number, x.script, x.silent),
+            )
             for x in self.lines
         ]
 
 
 class Status(base.Table):
-    """Show which nodes wait for Neutron ports, and why."""
+    """Show which nodes wait for Neutron ports or are booting, and why."""
 
-    columns = ('Node', 'Phase', 'Port', 'Link', 'Waited', 'Left', 'Cause')
+    columns = (
+        *('Node', 'Phase', 'Port', 'Link', 'Waited', 'Left', 'Cause'),
+        *('Try', 'Script', 'Silent'),
+    )
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
@@ -109,6 +115,8 @@ def _look(
     lines, failure = _waits(
         cloud, list(filter(node_ports.may_wait, nodes)), say
     )
+    now = timeutils.utcnow(with_timezone=True)
+    lines += [x for node in nodes for x in node_ports.of_boot(node, now)]
     failed = [node for node in nodes if node.failed]
     if not names:
         notes = [] if lines else ['No node is waiting.']

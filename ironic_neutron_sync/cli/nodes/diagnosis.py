@@ -25,6 +25,8 @@ from ironic_neutron_sync.cli.nodes import link_index
 from ironic_neutron_sync.cli.nodes import node_ports
 from ironic_neutron_sync.cli.nodes import port_index
 from ironic_neutron_sync.cli.nodes import survey
+from ironic_neutron_sync.model import boot_summary
+from ironic_neutron_sync.model import boot_text
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import links
@@ -180,6 +182,8 @@ def _port_views(view: NodeView) -> list[PortView]:
         found = [
             PortView(p.id, p.label, kind=kind) for p in failure.hold.ports
         ]
+    elif failure and failure.boot_ports:
+        found = [PortView(p.id, p.label) for p in failure.boot_ports]
     else:
         return [
             PortView(nic.vifs.get(needs.Phase.TENANT), nic.label, nic)
@@ -206,6 +210,10 @@ def _nic_of(view: NodeView, subject: PortView) -> inventory.ApiNic | None:
 def verdict(view: NodeView) -> tuple[str, list[node_ports.Reason]]:
     """One word, and a line for each thing that is wrong."""
     word, lines = _judge(view)
+    if booting := node_ports.of_boot(view.node, view.now):
+        word, lines = 'booting', [*booting, *lines]
+    elif not (view.failure and view.failure.boot):
+        lines += _of_last_boot(view)
     named = {line.port for line in lines}
     lines += [
         node_ports.Reason(view.node.name, None, link=found.link).because(
@@ -222,6 +230,17 @@ def verdict(view: NodeView) -> tuple[str, list[node_ports.Reason]]:
         for found in view.problems
         if found.port not in named
     ]
+
+
+def _of_last_boot(view: NodeView) -> Iterator[node_ports.Reason]:
+    """A silent boot counts against the node until another has got through."""
+    if (boot := view.history.boot) and boot.error:
+        ended = boot.began + datetime.timedelta(seconds=boot.total)
+        yield node_ports.Reason(view.node.name, None).because(
+            f'Its last boot stayed silent. At {hold_stats.stamp(ended)}: '
+            f'{history.safe(boot.error)}',
+            boot_text.advice(boot.script),
+        )
 
 
 def _judge(view: NodeView) -> tuple[str, list[node_ports.Reason]]:
@@ -251,6 +270,9 @@ def _judge(view: NodeView) -> tuple[str, list[node_ports.Reason]]:
 
 def _next_steps(view: NodeView) -> str:
     failure = view.failure
+    recovery = _RECOVERY.get(view.node.state, 'Then repeat the operation.')
+    if failure and failure.boot:
+        return f'{boot_text.advice(failure.boot.script)} {recovery}'
     if not (failure and failure.hold):
         return view.history.missing or _NOT_A_HOLD
     known = {str(cause): cause for cause in rules.Cause}
@@ -265,7 +287,7 @@ def _next_steps(view: NodeView) -> str:
         _BY_OUTCOME.get(failure.hold.outcome, advice),
         switches
         and f'"report" shows whether others fail on {", ".join(switches)}.',
-        _RECOVERY.get(view.node.state, 'Then repeat the operation.'),
+        recovery,
     )
     return ' '.join(str(step) for step in steps if step)
 
@@ -284,6 +306,7 @@ def facts(view: NodeView) -> Iterator[Fact]:
     sections |= {
         'Unproven': (('Link', f'{f.link}: {f.detail}') for f in view.unproven),
         'Hold': _hold(view),
+        'Boot': _boot(view),
         'Timeline': _timeline(view),
         'Diagnosis': _diagnosis(view),
     }
@@ -327,8 +350,8 @@ def _node(view: NodeView) -> _Fields:
     yield 'Interface', node.interface
     if wanted:
         yield 'Needs', _needs(wanted.phase)
-    elif view.failure and view.failure.hold:
-        yield 'Needs', f'{_needs(view.failure.hold.phase)}, to try again'
+    elif ended := view.failure and (view.failure.hold or view.failure.boot):
+        yield 'Needs', f'{_needs(ended.phase)}, to try again'
     else:
         yield 'Needs', 'no Neutron port at present'
 
@@ -396,6 +419,8 @@ def _hold(view: NodeView) -> _Fields:
         yield 'Deadline', hold_stats.stamp(live.deadline)
         yield 'Proofs', ', '.join(sorted(live.required_proofs))
         yield 'Conductor', live.owner
+        if live.boot:
+            yield 'Repeats', f'a silent boot, for try {live.boot.number + 1}'
     elif last := view.history.hold:
         yield 'Phase', last.phase
         yield 'Outcome', last.outcome
@@ -404,6 +429,29 @@ def _hold(view: NodeView) -> _Fields:
         yield 'Tries', last.tries
     else:
         yield 'Outcome', view.history.missing or _NO_HOLD
+
+
+def _boot(view: NodeView) -> _Fields:
+    """The boot that is going on, or else the last.
+
+    Its fields are named unlike the Hold's, as scripts look for those.
+    """
+    if live := node_ports.live_boot(view.node):
+        boot = live.current_boot
+        yield 'Network', live.phase
+        yield 'Result', f'none yet ({live.stage})'
+        yield 'Powered on', hold_stats.stamp(boot.began)
+        yield 'Try', boot.number
+        yield 'Script', boot.script
+        yield 'Silent', f'{node_ports.silent_for(boot, view.now)} s'
+        yield 'Watched by', live.owner
+    elif last := view.history.boot:
+        yield 'Network', last.phase
+        yield 'Result', last.outcome
+        yield 'Powered on', hold_stats.stamp(last.began)
+        yield 'Try', last.number
+        yield 'Script', last.script
+        yield 'Took', f'{last.total:.0f} s'
 
 
 def _timeline(view: NodeView) -> _Fields:
@@ -467,13 +515,17 @@ def _remarks(
 
 def _events(entries: Sequence[history.Entry]) -> list[_Event]:
     return [
-        (
-            e.at,
-            summary.sentence(e.timing) if e.timing else history.safe(e.text),
-        )
+        (e.at, _words(e))
         for e in entries
-        if e.timing or e.is_note or e.is_error
+        if e.timing or e.boot or e.is_note or e.is_error
     ]
+
+
+def _words(entry: history.Entry) -> str:
+    if entry.timing:
+        return summary.sentence(entry.timing)
+    boot = entry.boot
+    return history.safe(boot_summary.sentence(boot) if boot else entry.text)
 
 
 def _diagnosis(view: NodeView) -> _Fields:
@@ -487,4 +539,4 @@ def _diagnosis(view: NodeView) -> _Fields:
     if view.unproven:
         yield 'Next', 'See to the links under "Unproven".'
     elif not lines:
-        yield 'Next', "Nothing: the node's wiring needs no attention."
+        yield 'Next', 'Nothing: Neutron and node history show no fault.'

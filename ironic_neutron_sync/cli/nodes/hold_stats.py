@@ -1,4 +1,4 @@
-"""``report``: read a period's Holds from node history, and rank them."""
+"""``report``: rank the Holds and boots in a period's node history."""
 
 import collections
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +16,7 @@ from ironic_neutron_sync.cli import progress
 from ironic_neutron_sync.cli.cloud import history
 from ironic_neutron_sync.cli.cloud import ironic_api
 from ironic_neutron_sync.cli.nodes import last_hold
+from ironic_neutron_sync.model import boot_summary
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
@@ -38,8 +39,9 @@ _AT_ONCE = 8
 _KEPT = 300
 
 _Node = Mapping[str, Any]
+_Ended = summary.Summary | boot_summary.BootSummary
 
-GROUPS = ('switch', 'phase', 'cause')
+GROUPS = ('switch', 'phase', 'cause', 'sign', 'boot')
 
 # A failure counts as this many seconds in the ranking. So a switch that is
 # always slow comes before one that has failed once in a thousand Holds.
@@ -72,6 +74,7 @@ class Coverage:
 
     name: str
     holds: int = 0
+    boots: int = 0
     entries: int = 0
     unreadable: int = 0
     #: The oldest entry that was read.
@@ -89,7 +92,7 @@ def stamp(time: datetime.datetime) -> str:
 
 def read(
     ironic: ironic_api.Ironic, period: Period, say: progress.Say
-) -> Iterator[tuple[list[summary.Summary], Coverage]]:
+) -> Iterator[tuple[list[_Ended], Coverage]]:
     # Skip nodes that have not changed in the period: a Hold changes its node.
     nodes = [
         {field: node[field] for field in _FIELDS}
@@ -107,8 +110,9 @@ def read(
 
 def _read(
     ironic: ironic_api.Ironic, period: Period, node: _Node
-) -> tuple[list[summary.Summary], Coverage]:
-    found, holds = Coverage(node['name'] or node['uuid']), []
+) -> tuple[list[_Ended], Coverage]:
+    found = Coverage(node['name'] or node['uuid'])
+    ended: list[_Ended] = []
     try:
         for entry in ironic.history(node['uuid']):
             found.oldest = entry.at
@@ -118,20 +122,23 @@ def _read(
             if entry.at <= period.end:
                 found.unreadable += entry.unreadable
                 if isinstance(entry.timing, summary.Summary):
-                    holds.append(entry.timing)
+                    found.holds += 1
+                    ended.append(entry.timing)
+                elif entry.boot:
+                    found.boots += 1
+                    ended.append(entry.boot)
         else:
             older = _before(node['created_at'], period.start)
             found.cut = found.entries >= (1 if older else _KEPT)
     except history.HistoryUnavailable:
         return [], Coverage(found.name, hidden=True)
-    found.holds = len(holds)
     found.silent = (
         not found.entries
         and node['network_interface'] in conf.INTERFACES
         and node['provision_state'] == 'active'
         and not _before(node['provision_updated_at'], period.start)
     )
-    return holds, found
+    return ended, found
 
 
 def _before(text: str | None, time: datetime.datetime) -> bool:
@@ -192,6 +199,7 @@ class StatsRow(NamedTuple):
     retries: int
     degraded: int
     failures: int
+    longest: float
 
 
 @dataclasses.dataclass
@@ -207,14 +215,31 @@ class _Tally:
 
 
 class Tallies:
-    """Counts Holds by group. To save memory, it keeps only their times."""
+    """Counts Holds and boots by group. To save memory, it keeps only times."""
 
     def __init__(self) -> None:
         self._groups: dict[str, dict[str, _Tally]] = {
             by: collections.defaultdict(_Tally) for by in GROUPS
         }
 
-    def add(self, hold: summary.Summary) -> None:
+    def add(self, ended: _Ended) -> None:
+        if isinstance(ended, summary.Summary):
+            self._add_hold(ended)
+        else:
+            self._add_boot(ended)
+
+    def _add_boot(self, boot: boot_summary.BootSummary) -> None:
+        tally = self._groups['boot'][f'{boot.phase}: {boot.outcome}']
+        tally.seconds.append(boot.total)
+        tally.retries += boot.outcome is boot_summary.BootOutcome.REPEATED
+        tally.failures += boot.outcome is boot_summary.BootOutcome.LOST
+        signs = {'script': boot.script_after, 'agent': boot.agent_after}
+        for sign, seconds in signs.items():
+            if seconds is not None:
+                tally = self._groups['sign'][f'{boot.phase}: {sign}']
+                tally.seconds.append(seconds)
+
+    def _add_hold(self, hold: summary.Summary) -> None:
         whole = hold, list(hold.ports), hold.total, True
         self._count('phase', hold.phase, *whole)
         if hold.outcome is not summary.Outcome.PASSED:
@@ -247,6 +272,7 @@ class Tallies:
                 tally.retries,
                 tally.degraded,
                 tally.failures,
+                round(seconds[-1], 1),
             )
 
     def _count(

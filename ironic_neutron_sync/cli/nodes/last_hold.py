@@ -1,4 +1,4 @@
-"""Find a node's last Hold in its history, and why the node failed."""
+"""Find a node's last Hold and boot in its history, and why the node failed."""
 
 from collections.abc import Iterable, Sequence
 import dataclasses
@@ -9,8 +9,11 @@ from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli.cloud import history
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.cloud import ironic_api
+from ironic_neutron_sync.model import boot_summary
+from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import summary
+from ironic_neutron_sync.model import tenant_text
 
 #: The outcomes of a Hold that did not fail.
 PASSED = (summary.Outcome.PASSED, summary.Outcome.DEGRADED)
@@ -37,6 +40,8 @@ class LastHold:
     after: Sequence[history.Entry] = ()
     #: Why the history could not be read.
     missing: str | None = None
+    #: The last boot that has ended, if it came after that Hold or led to it.
+    boot: boot_summary.BootSummary | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +51,9 @@ class NodeFailure:
     text: str
     #: The Hold that failed the node; None if something else did.
     hold: summary.Summary | None = None
+    #: The boot whose silence failed it, and the ports that it could boot over.
+    boot: boot_summary.BootSummary | None = None
+    boot_ports: Sequence[summary.PortTiming] = ()
 
 
 def read(ironic: ironic_api.Ironic, node: inventory.ApiNode) -> LastHold:
@@ -58,19 +66,22 @@ def read(ironic: ironic_api.Ironic, node: inventory.ApiNode) -> LastHold:
 
 
 def _split(newest_first: Iterable[history.Entry]) -> LastHold:
-    hold = None
+    hold, boot = None, None
     during: list[history.Entry] = []
     after: list[history.Entry] = []
     for entry in newest_first:
+        boot = boot or entry.boot
         if hold:
-            if entry.timing or entry.at < hold.began.replace(microsecond=0):
+            earlier = entry.at < hold.began.replace(microsecond=0)
+            if entry.timing or (earlier and boot):
                 break
-            during.insert(0, entry)
+            if not earlier:
+                during.insert(0, entry)
         elif isinstance(entry.timing, summary.Summary):
             hold = entry.timing
         else:
             after.insert(0, entry)
-    return LastHold(hold and _upgraded(hold, after), during, after)
+    return LastHold(hold and _upgraded(hold, after), during, after, boot=boot)
 
 
 def went_on(hold: summary.Summary) -> bool:
@@ -93,28 +104,49 @@ def blamed(hold: summary.Summary) -> list[summary.PortTiming]:
 
 def failure(node: inventory.ApiNode, last: LastHold) -> NodeFailure:
     """Say why a node is in its failed state."""
-    if not (last.hold and (text := _holds_error(node, last.hold, last.after))):
-        return NodeFailure(history.safe(_other_error(node, last.after)))
-    text, whole = history.safe(text), history.safe(last.hold.error)
-    # If the node has an instance, Ironic got only the tenant's short text.
-    if (whole := whole.removesuffix('.')) not in text:
-        text = f'{whole}. Ironic recorded: {text}'
-    return NodeFailure(text, last.hold)
+    if lost := _lost_boot(node, last):
+        return lost
+    hold = last.hold
+    if hold and (text := _recorded(node, hold.reported, last.after)):
+        return NodeFailure(_in_full(hold.error, text), hold)
+    return NodeFailure(history.safe(_other_error(node, last.after)))
 
 
-def _holds_error(
-    node: inventory.ApiNode,
-    hold: summary.Summary,
-    after: Sequence[history.Entry],
+def _lost_boot(node: inventory.ApiNode, last: LastHold) -> NodeFailure | None:
+    boot = last.boot
+    if not boot or boot.outcome is not boot_summary.BootOutcome.LOST:
+        return None
+    after = list(itertools.dropwhile(lambda e: e.boot is not boot, last.after))
+    text = _recorded(node, boot.error.rstrip('.'), after)
+    text = text or _recorded(node, tenant_text.NO_BOOT, after)
+    if not (after and text):
+        return None
+    wired = last.hold if last.hold and last.hold.phase is boot.phase else None
+    ports = [
+        port
+        for port in (wired.ports if wired else ())
+        if explain.plain(port.label, 160) in boot.error
+    ]
+    return NodeFailure(_in_full(boot.error, text), None, boot, ports)
+
+
+def _in_full(whole: str, recorded: str) -> str:
+    """If the node has an instance, Ironic got only the tenant's short text."""
+    whole, text = history.safe(whole).removesuffix('.'), history.safe(recorded)
+    return text if whole in text else f'{whole}. Ironic recorded: {text}'
+
+
+def _recorded(
+    node: inventory.ApiNode, reported: str, after: Sequence[history.Entry]
 ) -> str | None:
-    """Ironic's record of the Hold's error, if no failure has followed it."""
-    if not hold.reported:
+    """Ironic's record of an error of ours, if no failure has followed it."""
+    if not reported:
         return None
     found, noted = None, False
     for entry in after:
         # Many failures give a tenant the same text. But the plugin writes a
         # note before each, so a note between two errors shows a new failure.
-        if entry.is_error and hold.reported in entry.text and not noted:
+        if entry.is_error and reported in entry.text and not noted:
             found = entry.text
         elif found and entry.is_error and entry.kind not in _BACKGROUND:
             return None
@@ -122,7 +154,7 @@ def _holds_error(
     # A last_error that is not in history shows that history missed a failure.
     error = node.last_error
     if error and all(error != entry.text for entry in after):
-        return error if hold.reported in error else None
+        return error if reported in error else None
     return found
 
 

@@ -14,6 +14,8 @@ from oslo_utils import uuidutils
 
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.nodes import last_hold
+from ironic_neutron_sync.model import boot_text
+from ironic_neutron_sync.model import boots
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
@@ -28,6 +30,7 @@ from ironic_neutron_sync.model import stored
 #: links on which the VIF was ACTIVE, its switches, and the request's time.
 REWIRING = 'neutron_sync_rewiring'
 
+# The states in which a node can be parked.
 _WAITING = ('wait call-back', 'clean wait', 'inspect wait')
 
 # Each is a cause and its advice.
@@ -51,6 +54,15 @@ _BINDING = (
     'If it lasts, check the Neutron server log, and that it can reach the '
     'switch.',
 )
+_BOOTING = {
+    boots.Script.UNREAD: 'It has yet to fetch its boot script.',
+    boots.Script.READ: (
+        'It has fetched its boot script, and its agent has yet to call.'
+    ),
+    boots.Script.UNKNOWN: (
+        'It is not known whether it has fetched its boot script.'
+    ),
+}
 _REDACTED = 'These credentials may not read driver_internal_info.'
 
 
@@ -65,10 +77,10 @@ def parked_in(node: inventory.ApiNode) -> needs.Phase | None:
     """The phase in which a node is parked, even if its Hold is unreadable."""
     if node.state == 'wait call-back':
         custom = needs.Phase.REQUESTED if _at_custom_step(node) else None
-        return holds.gate_of(node.deploy_step) or custom
-    if node.state not in _WAITING or node.clean_step:
+        if at_step := holds.gate_of(node.deploy_step) or custom:
+            return at_step
+    if node.state not in _WAITING or not (phase := _before_agent(node)):
         return None
-    phase = next(p for p in needs.STATES if node.state in needs.STATES[p])
     try:
         hold = _load(node)
     except stored.Unreadable:
@@ -76,6 +88,51 @@ def parked_in(node: inventory.ApiNode) -> needs.Phase | None:
         return phase if kept_off else None
     parked = hold.stage is holds.Stage.PARKED and hold.phase is phase
     return phase if parked else None
+
+
+def _before_agent(node: inventory.ApiNode) -> needs.Phase | None:
+    """The phase, if the node is where it waits for its agent's first call."""
+    step = node.deploy_step
+    waits = {
+        'wait call-back': step.get('interface')
+        == step.get('step')
+        == 'deploy',
+        'clean wait': not node.clean_step,
+        'service wait': not node.service_step,
+        'inspect wait': True,
+        'rescue wait': True,
+    }
+    if not waits.get(node.state):
+        return None
+    return next(p for p in needs.STATES if node.state in needs.STATES[p])
+
+
+def _at_boot_step(node: inventory.ApiNode) -> bool:
+    waiting = node.state == 'wait call-back'
+    return waiting and holds.is_boot_step(node.deploy_step)
+
+
+def live_boot(node: inventory.ApiNode) -> holds.Hold | None:
+    """The Hold of a boot in progress. One that is left over means nothing."""
+    phase = needs.Phase.TENANT if _at_boot_step(node) else _before_agent(node)
+    if not phase:
+        return None
+    try:
+        hold = _load(node)
+    except stored.Unreadable:
+        return None
+    if hold.stage is not holds.Stage.BOOTING or hold.phase is not phase:
+        return None
+    # A later inspection may have replaced no Hold. MySQL rounds to the second.
+    if phase is needs.Phase.INSPECTION and node.inspection_started:
+        later = (node.inspection_started - hold.since).total_seconds()
+        if later > 1 - hold.moved:
+            return None
+    boot, info = hold.current_boot, node.driver_internal_info
+    beat = info.get(inventory.HEARTBEAT) not in (None, boot.heartbeat)
+    called = beat or (inventory.TOKEN in info and not boot.had_token)
+    signs = boots.BootFacts(script=boot.script, called=called)
+    return None if boots.is_over(boot, signs) else hold
 
 
 def _at_custom_step(node: inventory.ApiNode) -> bool:
@@ -187,6 +244,11 @@ class Reason(NamedTuple):
     left: int | None = None
     cause: str = ''
     advice: str = ''
+    #: Which power-on of the operation it is, and how far that boot has got.
+    number: int | None = None
+    script: str | None = None
+    #: Seconds since the power-on, or since the script was read.
+    silent: int | None = None
 
     def because(self, cause: str, advice: str) -> 'Reason':
         return self._replace(cause=cause, advice=advice)
@@ -200,7 +262,7 @@ def may_wait(node: inventory.ApiNode) -> bool:
     """Whether the node has a Hold, or may be in ``wait_for_ports``."""
     if parked_in(node) or live_hold(node):
         return True
-    return node.gated and _may_wait_in_place(node)
+    return node.gated and _may_wait_in_place(node) and not live_boot(node)
 
 
 def needs_nics(node: inventory.ApiNode) -> bool:
@@ -243,7 +305,8 @@ def reasons(
     hold = wanted.hold
     if hold:
         waited = _seconds(hold.began or hold.since, now)
-    line = Reason(node.name, str(wanted.phase), waited=waited)
+    number = hold.boot.number + 1 if hold and hold.boot else None
+    line = Reason(node.name, str(wanted.phase), waited=waited, number=number)
     if hold and (binding := _being_bound(node, hold)):
         for each in binding:
             link = explain.plain(each.label, 160)
@@ -261,6 +324,36 @@ def reasons(
         yield line.because(*beyond or _RESUMING)
     else:
         yield from of_ports(line, ports)
+
+
+def of_boot(node: inventory.ApiNode, now: datetime.datetime) -> list[Reason]:
+    """A reason for each port that a booting node can boot over."""
+    if not (hold := live_boot(node)):
+        if not _at_boot_step(node):
+            return []
+        line = Reason(node.name, str(needs.Phase.TENANT))
+        why = (_REDACTED, '') if node.info_hidden else _RESUMING
+        return [line._replace(waited=_seconds(node.since, now)).because(*why)]
+    boot = hold.current_boot
+    line = Reason(
+        node.name,
+        str(hold.phase),
+        waited=_seconds(boot.began, now),
+        cause=f'The node was powered on to boot. {_BOOTING[boot.script]}',
+        advice='Allow for its self-test. ' * (not boot.read_at)
+        + f'If it stays silent: {boot_text.advice(boot.script)}',
+        number=boot.number,
+        script=str(boot.script),
+        silent=silent_for(boot, now),
+    )
+    return [
+        line._replace(port=each.port, link=explain.plain(each.label, 160))
+        for each in hold.bindings
+    ]
+
+
+def silent_for(boot: boots.Boot, now: datetime.datetime) -> int | None:
+    return _seconds(max(boot.began, boot.read_at or boot.began), now)
 
 
 def of_ports(
@@ -304,10 +397,12 @@ def of_error(
 ) -> list[Reason]:
     """The error once for each port that is to blame, and at least once."""
     line = Reason(node.name, None, cause=failure.text)
-    if not (hold := failure.hold):
-        return [line]
-    line = line._replace(phase=str(hold.phase), waited=int(hold.total))
-    blamed = last_hold.blamed(hold)
+    if ended := failure.hold or failure.boot:
+        line = line._replace(phase=str(ended.phase), waited=int(ended.total))
+    if boot := failure.boot:
+        line = line._replace(number=boot.number, script=str(boot.script))
+    hold = failure.hold
+    blamed = last_hold.blamed(hold) if hold else failure.boot_ports
     return [line._replace(port=p.id, link=p.label) for p in blamed] or [line]
 
 

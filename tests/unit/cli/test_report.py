@@ -34,8 +34,8 @@ def test_a_failing_and_a_slow_switch_come_before_a_rare_failure():
         failed(histories.refused('dead'), histories.port('fine')),
     )
     assert list(lines) == ['dead', 'slow', 'busy', 'fine']
-    assert lines['dead'][2:] == (1, 2, 2, 3, 0, 1)
-    assert lines['fine'][2:] == (201, 2, 2, 0, 0, 0)
+    assert lines['dead'][2:] == (1, 2, 2, 3, 0, 1, 2)
+    assert lines['fine'][2:] == (201, 2, 2, 0, 0, 0, 2)
 
 
 def test_the_percentile_is_a_time_that_was_seen():
@@ -62,9 +62,9 @@ def test_a_switch_is_blamed_only_for_its_own_faults(
     outcome, state, cause, counts
 ):
     hold = failed(histories.port(state=state, cause=cause), outcome=outcome)
-    assert ranked('switch', hold)['leaf-1'][-2:] == counts
+    assert ranked('switch', hold)['leaf-1'][6:8] == counts
     whole = (1, 0) if outcome == 'degraded' else (0, 1)
-    assert ranked('cause', hold)[f'{outcome}: {cause}'][-2:] == whole
+    assert ranked('cause', hold)[f'{outcome}: {cause}'][6:8] == whole
 
 
 def test_a_hold_counts_once_for_each_of_its_switches():

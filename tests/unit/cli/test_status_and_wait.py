@@ -209,7 +209,7 @@ def test_a_node_that_is_parked_without_a_step_is_shown(
     (row,) = cli('status').rows
     assert (row['Phase'], row['Port']) == (phase, port['id'])
     node['clean_step'] = {'step': 'erase_devices'}
-    assert cli('status').rows == []
+    assert (cli('status').rows == []) == (phase == 'cleaning')
 
 
 def test_a_bind_in_progress_is_shown_while_the_node_is_locked(cli, cloud):
