@@ -211,23 +211,18 @@ def parking(config: cfg.ConfigOpts) -> verdicts.Verdicts:
         for gate in holds.GATES
         if (s := f'network.{gate}') in (disallowed or ())
     ]
-    allow = 'or allow for that in [conductor]workers_pool_size.'
     forgetful = not config.ipmi.disable_boot_timeout
-    if config.pxe.boot_retry_timeout:
-        yield verdicts.warn(
-            f'With [pxe]boot_retry_timeout set, nodes wait in place: {cost}',
-            f'Unset it, {allow}',
-        )
     if forgetful:
         yield verdicts.warn(
             'With [ipmi]disable_boot_timeout false, IPMI nodes wait in '
             f'place: {cost}',
-            f'Set it to true if your BMCs accept that, {allow}',
+            'Set it to true if your BMCs accept that, or allow for that in '
+            '[conductor]workers_pool_size.',
         )
     if barred:
         yield verdicts.warn(
             f'Without {" and ".join(barred)}, deploys wait in place: {cost}',
             'Take the network steps out of [api]disallow_deploy_steps.',
         )
-    if not (barred or forgetful or config.pxe.boot_retry_timeout):
+    if not (barred or forgetful):
         yield verdicts.ok('Nodes can wait with no worker and no lock.')

@@ -28,8 +28,9 @@ def proof_off(api: neutron_api.Neutron) -> verdicts.Verdicts:
         yield verdicts.warn(
             'Neutron runs on OVN, where ACTIVE does not show that the boot '
             'file is served, and the OVN proof is off.',
-            f'Set [{conf.GROUP}]ovn_nb_connection and ovn_sb_connection, '
-            'unless DHCP agents serve your bare metal ports.',
+            f'Set [{conf.GROUP}]ovn_nb_connection and ovn_sb_connection. '
+            'Where DHCP agents serve bare metal beside OVN, ACTIVE may come '
+            'before them too: there, set [neutron]port_setup_delay.',
         )
     else:
         yield verdicts.ok(

@@ -12,6 +12,7 @@ from ironic_neutron_sync import releases
 from ironic_neutron_sync.cli import base
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
+from ironic_neutron_sync.cli.checks import boot_checks
 from ironic_neutron_sync.cli.checks import config_checks
 from ironic_neutron_sync.cli.checks import config_files
 from ironic_neutron_sync.cli.checks import neutron_checks
@@ -103,6 +104,10 @@ def _of_the_files(
         yield 'mode', config_checks.mode(config, settings)
         yield 'timeouts', config_checks.timeouts(config, settings)
     yield 'parking', config_checks.parking(config)
+    yield 'dhcp', boot_checks.dhcp(config)
+    yield 'script', boot_checks.script(config)
+    if settings:
+        yield 'boot', boot_checks.repeats(config, settings)
     return settings
 
 

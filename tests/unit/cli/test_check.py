@@ -1,10 +1,15 @@
+import re
 import sys
 
 import pytest
 
 from ironic_neutron_sync import releases
+from ironic_neutron_sync import script_sign
+from tests import command
+from tests.unit.cli import test_boots
 
 SECRET = 'hunter2'
+PROBE = script_sign.probe
 GOOD = """
 [DEFAULT]
 enabled_network_interfaces = neutron-sync,flat-sync,neutron,flat
@@ -16,6 +21,9 @@ auth_type = none
 endpoint_override = {url}/neutron
 provisioning_network = boot
 cleaning_network = boot
+[deploy]
+http_root = {root}
+http_url = {url}/http
 """
 GATED = """
 [neutron_sync]
@@ -39,10 +47,11 @@ def check(cli, cloud, tmp_path, monkeypatch):
     group = cfg._groups['neutron']
     monkeypatch.setattr(group, '_opts', dict(group._opts))
     cloud.port(cloud.nic(cloud.node()))
+    monkeypatch.setattr(script_sign, 'probe', lambda *_: '')
 
     def run(extra='', *args, encoding='utf-8'):
         good, more = tmp_path / 'ironic.conf', tmp_path / 'more.conf'
-        good.write_text(GOOD.format(url=cloud.url))
+        good.write_text(GOOD.format(url=cloud.url, root=tmp_path))
         more.write_text(extra, encoding=encoding)
         files = '--config-file', good, '--config-file', more
         return cli('--debug', 'check', *files, *args)
@@ -127,7 +136,26 @@ def test_a_good_file_passes(check, cloud):
             'warn',
             'in place',
         ),
-        ('pxe', 'boot_retry_timeout = 600', 'warn', 'in place'),
+        (
+            'api',
+            'disallow_deploy_steps = network.wait_for_boot',
+            'warn',
+            'active at its power-on',
+        ),
+        ('deploy', 'http_root = /absent', 'warn', 'Not checked'),
+        (
+            'neutron_sync',
+            'boot_timeout = 60\nboot_retries = 0',
+            'warn',
+            'no effect',
+        ),
+        (
+            'conductor',
+            'clean_callback_timeout = 1200\n'
+            '[neutron_sync]\nboot_timeout = 1200',
+            'warn',
+            'clean_callback_timeout (1200 s)',
+        ),
         ('pxe', 'boot_retry_timeout = soon', 'fail', 'boot_retry_timeout'),
         ('neutron', 'fail_on_port_binding_failure = no', 'warn', 'no effect'),
         ('neutron', 'auth_type = password', 'fail', 'auth_url'),
@@ -161,6 +189,63 @@ def test_each_setting_gets_its_verdict(
     assert (row['Result'], result.code) == (verdict, int(verdict == 'fail'))
     assert words in row['Detail']
     assert row['Remedy']
+
+
+@pytest.mark.parametrize(
+    ('options', 'words'),
+    [
+        ('', "Only a deploy's boot"),
+        ('[pxe]\nboot_retry_timeout = 600', 'boot_retry_timeout (600 s)'),
+        ('[neutron_sync]\nboot_timeout = 300', '300 s of silence'),
+        ('[neutron_sync]\nboot_retries = 0', 'repeats no boot'),
+    ],
+)
+def test_it_says_when_a_boot_is_repeated(check, options, words):
+    result = check(options)
+    assert not complaints(result)
+    assert words in details(result)['boot']
+
+
+def test_a_sign_that_does_not_work_is_explained(check, monkeypatch, tmp_path):
+    monkeypatch.setattr(script_sign, 'probe', PROBE)
+    with command.dead_url() as dead:
+        url = dead.replace('//', f'//user:{SECRET}@')
+        result = check(f'[deploy]\nhttp_url = {url}')
+    (row,) = complaints(result)
+    assert (row['Check'], row['Result'], result.code) == ('script', 'warn', 0)
+    assert 'http_url cannot be reached' in row['Detail']
+    assert SECRET not in result.out + result.err
+    assert not list(tmp_path.glob('neutron-sync-probe-*'))
+
+
+def test_without_ipxe_no_sign_is_asked_for(check):
+    result = check(
+        '[DEFAULT]\nenabled_boot_interfaces = pxe\n[deploy]\nhttp_root = /no'
+    )
+    assert not complaints(result)
+    assert 'iPXE' in details(result)['script']
+
+
+@pytest.mark.parametrize(
+    'agents', [[], ['DHCP agent'], ['DHCP agent', 'OVN Controller agent']]
+)
+def test_nothing_claims_that_active_proves_the_boot_file(
+    check, cli, cloud, agents
+):
+    """No read shows an early ACTIVE, or a failed reload of dnsmasq."""
+    cloud.agents += [{'agent_type': kind} for kind in agents]
+    result = check()
+    assert 'ACTIVE does not prove' in details(result)['dhcp']
+    boot = test_boots.Booting(cloud, 'tenant', 'unknown')
+    boot.end('unseen')
+    boot.node.update(provision_state='active', target_provision_state=None)
+    history = cli('explain', boot.node['name']).out
+    assert 'ended as passed' in history
+    claims = (
+        'not needed|no need|needs no|unless DHCP|ACTIVE (proves|shows|means)|'
+        '(?<!not )(is|are) proven|node booted'
+    )
+    assert not re.search(claims, result.out + history)
 
 
 def test_no_deploy_timeout_contradicts_nothing(check):
@@ -217,7 +302,7 @@ def test_variables_count_as_they_do_for_the_service(check, monkeypatch):
 def test_ironics_own_variables_name_its_files(
     check, cli, cloud, tmp_path, monkeypatch
 ):
-    (tmp_path / 'base').write_text(GOOD.format(url=cloud.url))
+    (tmp_path / 'base').write_text(GOOD.format(url=cloud.url, root=tmp_path))
     (tmp_path / 'site.conf').write_text('[NEUTRON_SYNC]\nmode: "Warn"')
     monkeypatch.setenv('IRONIC_CONFIG_FILE', str(tmp_path / 'base'))
     monkeypatch.setenv('IRONIC_CONFIG_DIR', str(tmp_path))
