@@ -39,6 +39,19 @@ groups:
       - record: neutron_sync:wakeups:total
         labels: {trigger: poll}
         expr: ironic_neutron_sync_woken_by_poll or 0 * ironic_neutron_sync_waits_in_progress
+      # The exporter drops "boot." from a name.
+      - record: neutron_sync:boots:total
+        labels: {outcome: booted}
+        expr: ironic_neutron_sync_booted or 0 * ironic_neutron_sync_waits_in_progress
+      - record: neutron_sync:boots:total
+        labels: {outcome: repeated}
+        expr: ironic_neutron_sync_repeated or 0 * ironic_neutron_sync_waits_in_progress
+      - record: neutron_sync:boots:total
+        labels: {outcome: lost}
+        expr: ironic_neutron_sync_lost or 0 * ironic_neutron_sync_waits_in_progress
+      - record: neutron_sync:boots:total
+        labels: {outcome: unseen}
+        expr: ironic_neutron_sync_unseen or 0 * ironic_neutron_sync_waits_in_progress
       - record: neutron_sync:bind_retries:total
         expr: ironic_neutron_sync_bind_retries or 0 * ironic_neutron_sync_waits_in_progress
       - record: neutron_sync:errors:total
@@ -56,14 +69,14 @@ groups:
         expr: |
           label_replace(
             label_replace(
-              {__name__=~"ironic_neutron_sync_(hold|bind|active|power_on)_time_[a-z]+_time"},
+              {__name__=~"ironic_neutron_sync_(hold|bind|active|power_on|script|agent)_time_[a-z]+_time"},
               "timer", "$1", "__name__", ".+_sync_(.+?)_time_.+"),
             "phase", "$1", "__name__", ".+?_time_([a-z]+)_.+") / 1000
       - record: neutron_sync:phase_samples:total
         expr: |
           label_replace(
             label_replace(
-              {__name__=~"ironic_neutron_sync_(hold|bind|active|power_on)_time_[a-z]+_call_count"},
+              {__name__=~"ironic_neutron_sync_(hold|bind|active|power_on|script|agent)_time_[a-z]+_call_count"},
               "timer", "$1", "__name__", ".+_sync_(.+?)_time_.+"),
             "phase", "$1", "__name__", ".+?_time_([a-z]+)_.+")
       - record: neutron_sync:proof_seconds:total
@@ -142,6 +155,30 @@ groups:
           description: >-
             The port was late or had failed. Run "ironic-neutron-sync report"
             to find the switch.
+
+      - alert: NeutronSyncBootsLost
+        expr: sum by (hostname) (increase(neutron_sync:boots:total{outcome="lost"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A node of {{ $labels.hostname }} was powered on, and never seen to boot.
+          description: >-
+            Run "ironic-neutron-sync status" for the failed nodes, and
+            "ironic-neutron-sync explain NODE" for the link and how far the
+            boot got.
+
+      - alert: NeutronSyncBootsRepeated
+        expr: |
+          sum(increase(neutron_sync:boots:total{outcome="repeated"}[1h])) >= 3
+          and
+          sum(increase(neutron_sync:boots:total{outcome="repeated"}[1h]))
+            > 0.1 * sum(increase(neutron_sync:boots:total[1h]))
+        labels: {severity: warning}
+        annotations:
+          summary: Boots often have to be repeated.
+          description: >-
+            {{ $value | printf "%.0f" }} were repeated in an hour. DHCP may be
+            late, or boot_timeout too short. Compare it with the times in
+            "ironic-neutron-sync report --by sign".
 
       - alert: NeutronSyncHoldsSlow
         expr: |

@@ -70,6 +70,16 @@ CASES = {
         {'outcome_degraded': first(1)},
         {'outcome_degraded': '4x120', 'outcome_passed': first(1)},
     ),
+    'BootsLost': (
+        {'lost': first(1)},
+        {'lost': '4x120', 'booted': rising(50)},
+        {'repeated': first(2), 'unseen': first(1)},
+    ),
+    'BootsRepeated': (
+        {'repeated': first(3), 'booted': rising(26)},
+        {'repeated': first(3), 'booted': rising(28)},
+        {'boots_in_progress': '200x120', 'booted': rising(500)},
+    ),
     'HoldsSlow': (
         timer('hold_time_tenant', 121, 3) | timer('hold_time_cleaning', 1, 99),
         timer('hold_time_tenant', 119, 3) | timer('bind_time_tenant', 500, 3),
@@ -185,6 +195,12 @@ def test_each_panel_shows_what_happened(evaluate):
         **timer('active_time_tenant', 3, 2),
         **timer('proof_time_ovn', 2, 2),
         **timer('power_on_time_tenant', 11, 2),
+        'boots_in_progress': '7x120',
+        'booted': rising(8),
+        'repeated': first(2),
+        'lost': first(1),
+        **timer('script_time_tenant', 90, 2),
+        **timer('agent_time_cleaning', 150, 2),
     }
     tenant, conductor = '{phase="tenant"}', '{hostname="conductor-1"}'
     shown = {
@@ -208,6 +224,14 @@ def test_each_panel_shows_what_happened(evaluate):
         'To power-on': {tenant: 11},
         'Failed reads': {'{source="ovn"}': 6},
         'What ended each wait': {'{trigger="event"}': 6},
+        'Boots': {
+            '{outcome="booted"}': 8,
+            '{outcome="repeated"}': 2,
+            '{outcome="lost"}': 1,
+        },
+        'Boots in progress': {conductor: 7},
+        'Power-on to the script': {tenant: 90},
+        'Power-on to the agent': {'{phase="cleaning"}': 150},
     }
     expected = {}
     for title, query in monitoring.panels():

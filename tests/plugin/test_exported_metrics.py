@@ -14,11 +14,14 @@ import oslo_messaging
 import pytest
 
 from ironic_neutron_sync import releases
+from ironic_neutron_sync.model import boot_summary
 from ironic_neutron_sync.model import summary
 from ironic_neutron_sync.plugin import telemetry
 from ironic_neutron_sync.plugin.compat import seams
+from ironic_neutron_sync.plugin.holds import signs
 from tests.functional import monitoring
 from tests.plugin import operations as ops
+from tests.plugin import test_boots
 from tests.plugin.world import neutron
 
 exporter = pytest.importorskip('ironic_prometheus_exporter.messaging')
@@ -81,6 +84,20 @@ def pass_in_every_way(world):
     world.run(70)
 
 
+def boot_in_every_way(world, override):
+    override('conductor', 'clean_callback_timeout', 30)
+    quick = {'driver_info': {'neutron_sync_boot_timeout': 10}}
+    test_boots.started(world, ops.MANUAL).heartbeat()
+    test_boots.started(world, ops.MANUAL, lost=2, **quick)
+    world.run(15)
+    world.run_with_timeouts(60)
+    override('conductor', 'clean_callback_timeout', 1800)
+    # Its deploy goes on once its script is gone.
+    node = test_boots.started(world, ops.RAMDISK, lost=1)
+    signs._path(node.record.uuid).unlink()
+    world.run(15)
+
+
 def fail_in_every_way(world, override):
     world.neutron.faults.append(neutron.Fault('POST', 403, times=9))
     ops.MANUAL.enroll(world).clean()
@@ -100,6 +117,8 @@ def fail_in_every_way(world, override):
 
 
 def test_each_metric_in_use_is_exported(collected, world, override, tmp_path):
+    world.run()
+    boot_in_every_way(world, override)
     override('neutron_sync', 'wait_for_subports', True)
     pass_in_every_way(world)
     for name in 'ovn_nb_connection', 'ovn_sb_connection':
@@ -116,7 +135,8 @@ def test_each_metric_in_use_is_exported(collected, world, override, tmp_path):
     }
     assert missing == READ_ERRORS
     # The rules take a missing counter's labels from the gauge.
-    (labels,) = {v for k, v in series.items() if 'neutron_sync' in k}
+    counted = (k for k in series if 'neutron_sync' in k and '_time' not in k)
+    (labels,) = {series[name] for name in counted}
     assert 'hostname="one"' in labels
 
     ours = [n.partition('neutron_sync.')[2] for n in collected]
@@ -126,3 +146,6 @@ def test_each_metric_in_use_is_exported(collected, world, override, tmp_path):
     assert (
         outcomes == set(summary.Outcome) == monitoring.documented('Outcomes')
     )
+    ends = {n.partition('.')[2] for n in ours if n.startswith('boot.')}
+    assert ends == set(boot_summary.BootOutcome)
+    assert ends == monitoring.documented('How a boot ends')
