@@ -39,19 +39,18 @@ groups:
       - record: neutron_sync:wakeups:total
         labels: {trigger: poll}
         expr: ironic_neutron_sync_woken_by_poll or 0 * ironic_neutron_sync_waits_in_progress
-      # The exporter drops "boot." from a name.
       - record: neutron_sync:boots:total
         labels: {outcome: booted}
-        expr: ironic_neutron_sync_booted or 0 * ironic_neutron_sync_waits_in_progress
+        expr: ironic_neutron_sync_boots_booted or 0 * ironic_neutron_sync_waits_in_progress
       - record: neutron_sync:boots:total
         labels: {outcome: repeated}
-        expr: ironic_neutron_sync_repeated or 0 * ironic_neutron_sync_waits_in_progress
+        expr: ironic_neutron_sync_boots_repeated or 0 * ironic_neutron_sync_waits_in_progress
       - record: neutron_sync:boots:total
         labels: {outcome: lost}
-        expr: ironic_neutron_sync_lost or 0 * ironic_neutron_sync_waits_in_progress
+        expr: ironic_neutron_sync_boots_lost or 0 * ironic_neutron_sync_waits_in_progress
       - record: neutron_sync:boots:total
         labels: {outcome: unseen}
-        expr: ironic_neutron_sync_unseen or 0 * ironic_neutron_sync_waits_in_progress
+        expr: ironic_neutron_sync_boots_unseen or 0 * ironic_neutron_sync_waits_in_progress
       - record: neutron_sync:bind_retries:total
         expr: ironic_neutron_sync_bind_retries or 0 * ironic_neutron_sync_waits_in_progress
       - record: neutron_sync:errors:total

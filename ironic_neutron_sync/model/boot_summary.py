@@ -19,7 +19,7 @@ EVENT_TYPE = 'neutron-sync-boot'
 
 
 class BootOutcome(enums.StrEnum):
-    """These are also the names of the ``boot`` metrics."""
+    """These are also the names of the ``boots`` metrics."""
 
     BOOTED = 'booted'
     #: It stayed silent, and the node was powered off for another try.
@@ -43,8 +43,8 @@ class BootSummary:
     #: Until each sign, if it was seen and its time is known.
     script_after: float | None
     agent_after: float | None
-    #: The switches of the NICs that it could boot over.
-    switches: tuple[str, ...]
+    #: The NICs that it could boot over.
+    labels: tuple[str, ...]
     #: For operators: how far a silent boot got, and where to look.
     error: str = ''
 
@@ -64,7 +64,6 @@ def summarize(
         return round((time - boot.began).total_seconds(), 2)
 
     silent = outcome in (BootOutcome.REPEATED, BootOutcome.LOST)
-    switches = (name for each in hold.bindings for name in each.switches)
     error = boot_text.silence(boot, hold.bindings, now) if silent else ''
     if silent and facts.powered_off:
         error = f'Somebody has powered the node off. {error}'
@@ -78,7 +77,7 @@ def summarize(
         script=boot.script,
         script_after=after(boot.read_at),
         agent_after=after(facts.called_at),
-        switches=tuple(dict.fromkeys(switches)),
+        labels=tuple(binding.label for binding in hold.bindings),
         error=error,
     )
 

@@ -18,10 +18,15 @@ failure that Ironic's callback timeout brings. The last try gets all of that
 timeout.
 """
 
+from collections.abc import Mapping
 import dataclasses
 import datetime
 
 from ironic_neutron_sync.model import enums
+
+#: Keys of ``driver_internal_info`` that Ironic writes for its agent.
+TOKEN = 'agent_secret_token'
+HEARTBEAT = 'agent_last_heartbeat'
 
 _Time = datetime.datetime
 
@@ -85,6 +90,20 @@ class BootFacts:
     #: The node must not be powered off, or its boot cannot be prepared again.
     #: Only a locked node is checked for that.
     forbidden: bool = False
+
+
+def agent_called(boot: Boot, info: Mapping[str, object]) -> bool:
+    """By the node's ``driver_internal_info``."""
+    new_token = TOKEN in info and not boot.had_token
+    return new_token or heartbeat_at(boot, info) is not None
+
+
+def heartbeat_at(boot: Boot, info: Mapping[str, object]) -> _Time | None:
+    """The agent's last heartbeat, if it came after the power-on."""
+    if (stamp := info.get(HEARTBEAT)) in (None, boot.heartbeat):
+        return None
+    time = datetime.datetime.fromisoformat(str(stamp))
+    return time.replace(tzinfo=datetime.timezone.utc)
 
 
 def is_over(boot: Boot, facts: BootFacts) -> bool:

@@ -198,6 +198,20 @@ class Hold:
         relevant = {option for option in written if option[2] in families}
         return bool(self.dhcp) and relevant <= self.dhcp
 
+    def is_of_earlier_inspection(
+        self, started: datetime.datetime | None
+    ) -> bool:
+        """An inspection whose boot Ironic does not manage replaces no Hold.
+
+        :param started: when the node's latest began, rounded to the second.
+        """
+        if started is None or self.phase is not needs.Phase.INSPECTION:
+            return False
+        started = started.replace(
+            tzinfo=started.tzinfo or datetime.timezone.utc
+        )
+        return (started - self.since).total_seconds() > 1 - self.moved
+
     def remaining(self, now: datetime.datetime) -> float:
         return max(0.0, (self.deadline - now).total_seconds())
 

@@ -100,7 +100,8 @@ def boot_ended(
     level = logging.INFO if booted else logging.WARNING
     _log(node, boot_summary.sentence(found), level)
     _add_to_history(node, boot_summary.event(found), boot_summary.EVENT_TYPE)
-    _metrics().send_counter(_name(f'boot.{found.outcome}'), 1)
+    # The exporter would drop "boot." from the name.
+    _metrics().send_counter(_name(f'boots.{found.outcome}'), 1)
     if found.script_after is not None:
         _time(f'script_time.{found.phase}', found.script_after)
     if found.agent_after is not None:

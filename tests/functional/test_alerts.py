@@ -71,14 +71,14 @@ CASES = {
         {'outcome_degraded': '4x120', 'outcome_passed': first(1)},
     ),
     'BootsLost': (
-        {'lost': first(1)},
-        {'lost': '4x120', 'booted': rising(50)},
-        {'repeated': first(2), 'unseen': first(1)},
+        {'boots_lost': first(1)},
+        {'boots_lost': '4x120', 'boots_booted': rising(50)},
+        {'boots_repeated': first(2), 'boots_unseen': first(1)},
     ),
     'BootsRepeated': (
-        {'repeated': first(3), 'booted': rising(26)},
-        {'repeated': first(3), 'booted': rising(28)},
-        {'boots_in_progress': '200x120', 'booted': rising(500)},
+        {'boots_repeated': first(3), 'boots_booted': rising(26)},
+        {'boots_repeated': first(3), 'boots_booted': rising(28)},
+        {'boots_in_progress': '200x120', 'boots_booted': rising(500)},
     ),
     'HoldsSlow': (
         timer('hold_time_tenant', 121, 3) | timer('hold_time_cleaning', 1, 99),
@@ -196,9 +196,9 @@ def test_each_panel_shows_what_happened(evaluate):
         **timer('proof_time_ovn', 2, 2),
         **timer('power_on_time_tenant', 11, 2),
         'boots_in_progress': '7x120',
-        'booted': rising(8),
-        'repeated': first(2),
-        'lost': first(1),
+        'boots_booted': rising(8),
+        'boots_repeated': first(2),
+        'boots_lost': first(1),
         **timer('script_time_tenant', 90, 2),
         **timer('agent_time_cleaning', 150, 2),
     }

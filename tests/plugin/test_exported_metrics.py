@@ -146,6 +146,6 @@ def test_each_metric_in_use_is_exported(collected, world, override, tmp_path):
     assert (
         outcomes == set(summary.Outcome) == monitoring.documented('Outcomes')
     )
-    ends = {n.partition('.')[2] for n in ours if n.startswith('boot.')}
+    ends = {n.partition('.')[2] for n in ours if n.startswith('boots.')}
     assert ends == set(boot_summary.BootOutcome)
     assert ends == monitoring.documented('How a boot ends')

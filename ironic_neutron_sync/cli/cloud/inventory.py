@@ -10,6 +10,7 @@ from typing import Any
 from typing_extensions import Self
 
 from ironic_neutron_sync import conf
+from ironic_neutron_sync.model import boots
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
@@ -59,12 +60,8 @@ PORT_FIELDS = (
 _MEDIA = re.compile('virtual-media|https')
 # The one key of a field that Ironic has redacted.
 _REDACTED = 'content'
-#: Keys of driver_internal_info that Ironic writes for its agent. The API masks
-#: the token's value.
-TOKEN = 'agent_secret_token'
-HEARTBEAT = 'agent_last_heartbeat'
 # The keys of driver_internal_info that we read, beside the plugin's own.
-_KEPT = (_REDACTED, 'deploy_step_index', TOKEN, HEARTBEAT)
+_KEPT = (_REDACTED, 'deploy_step_index', boots.TOKEN, boots.HEARTBEAT)
 
 _Json = Mapping[str, Any]
 

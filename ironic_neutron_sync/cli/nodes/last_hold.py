@@ -10,7 +10,6 @@ from ironic_neutron_sync.cli.cloud import history
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.cloud import ironic_api
 from ironic_neutron_sync.model import boot_summary
-from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import summary
 from ironic_neutron_sync.model import tenant_text
@@ -125,7 +124,7 @@ def _lost_boot(node: inventory.ApiNode, last: LastHold) -> NodeFailure | None:
     ports = [
         port
         for port in (wired.ports if wired else ())
-        if explain.plain(port.label, 160) in boot.error
+        if port.label in boot.labels
     ]
     return NodeFailure(_in_full(boot.error, text), None, boot, ports)
 

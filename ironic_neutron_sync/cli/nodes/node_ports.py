@@ -123,14 +123,10 @@ def live_boot(node: inventory.ApiNode) -> holds.Hold | None:
         return None
     if hold.stage is not holds.Stage.BOOTING or hold.phase is not phase:
         return None
-    # A later inspection may have replaced no Hold. MySQL rounds to the second.
-    if phase is needs.Phase.INSPECTION and node.inspection_started:
-        later = (node.inspection_started - hold.since).total_seconds()
-        if later > 1 - hold.moved:
-            return None
-    boot, info = hold.current_boot, node.driver_internal_info
-    beat = info.get(inventory.HEARTBEAT) not in (None, boot.heartbeat)
-    called = beat or (inventory.TOKEN in info and not boot.had_token)
+    if hold.is_of_earlier_inspection(node.inspection_started):
+        return None
+    boot = hold.current_boot
+    called = boots.agent_called(boot, node.driver_internal_info)
     signs = boots.BootFacts(script=boot.script, called=called)
     return None if boots.is_over(boot, signs) else hold
 

@@ -43,7 +43,7 @@ def powering_on(
         found, node = record.find(task.node), task.node
         if hold and hold.boot:
             # A reboot has only now removed the last agent's token.
-            had_token = signs.TOKEN in node.driver_internal_info
+            had_token = boots.TOKEN in node.driver_internal_info
             boot = dataclasses.replace(
                 hold.boot,
                 had_token=had_token,
@@ -87,7 +87,7 @@ def _new_hold(conductor: process.Conductor, task: _Task) -> holds.Hold | None:
         number=lost.number + 1 if lost else 1,
         first=lost.first if lost else hold.since,
         script=script,
-        heartbeat=node.driver_internal_info.get(signs.HEARTBEAT),
+        heartbeat=node.driver_internal_info.get(boots.HEARTBEAT),
         pxe_retry=operation.phase in _PXE_RETRY
         and isinstance(task.driver.boot, pxe_base.PXEBaseMixin),
     )

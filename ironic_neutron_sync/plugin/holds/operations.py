@@ -5,7 +5,6 @@ Its name is stored in Holds, so it must never change.
 """
 
 import abc
-import datetime
 from typing import ClassVar
 
 from ironic.common import states
@@ -155,16 +154,7 @@ class Inspection(Operation):
         return seams.inspection_power_on()
 
     def outlived(self, node: protocols.NodeRow, hold: holds.Hold) -> bool:
-        # An inspection whose boot Ironic does not manage calls no hook, so
-        # nothing would replace an earlier Hold. MySQL rounds to the second.
-        if node.inspection_started_at is None:
-            return False
-        started = node.inspection_started_at.replace(
-            tzinfo=datetime.timezone.utc
-        )
-        return started > hold.since + datetime.timedelta(
-            seconds=1 - hold.moved
-        )
+        return hold.is_of_earlier_inspection(node.inspection_started_at)
 
     def start_over(self, task: _Task) -> None:
         utils.wipe_token_and_url(task)

@@ -22,10 +22,6 @@ from ironic_neutron_sync.plugin.compat import protocols
 
 LOG = log.getLogger(__name__)
 
-#: Keys of ``driver_internal_info`` that Ironic writes for its agent.
-TOKEN = 'agent_secret_token'
-HEARTBEAT = 'agent_last_heartbeat'
-
 _BETWEEN_PROBES = 60.0
 # Only these phases have a use for Ironic's callback timeout.
 _CALLBACK_TIMEOUTS = {
@@ -106,14 +102,13 @@ def gather(
     with contextlib.suppress(exception.InvalidParameterValue):
         settings = conductor.settings_for(node)
     state, read_at = script(conductor, node.uuid, hold)
-    beat = info.get(HEARTBEAT) not in (None, boot.heartbeat)
     option = _CALLBACK_TIMEOUTS.get(hold.phase)
     enforced = settings.mode is holds.Mode.ENFORCE
     return boots.BootFacts(
         script=state,
         read_at=read_at,
-        called=beat or (TOKEN in info and not boot.had_token),
-        called_at=_utc(info[HEARTBEAT]) if beat else None,
+        called=boots.agent_called(boot, info),
+        called_at=boots.heartbeat_at(boot, info),
         timeout=settings.boot_timeout,
         retries=settings.boot_retries if enforced else 0,
         pxe_timeout=cfg.CONF.pxe.boot_retry_timeout or 0,
@@ -126,8 +121,3 @@ def gather(
 def _path(node_uuid: str) -> pathlib.Path:
     path = pxe_utils.get_pxe_config_file_path(node_uuid, ipxe_enabled=True)
     return pathlib.Path(path)
-
-
-def _utc(stamp: str) -> datetime.datetime:
-    time = datetime.datetime.fromisoformat(stamp)
-    return time.replace(tzinfo=datetime.timezone.utc)
