@@ -21,6 +21,7 @@ kind        data
 ``event``   event, status, answer (Ironic's HTTP status, 'dropped' or
             'unreachable'), seconds, delayed; timed when it was sent
 ``power``   state (on, off), device (pxe, disk, cd, bios)
+``script``  fetched; a simulated machine's try at its boot script
 ``ipmi``    command, for a machine that was told to journal them all
 ``agent``   command, step
 ``request`` method, path, query, status, user_agent, seconds (handling),

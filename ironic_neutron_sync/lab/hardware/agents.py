@@ -54,7 +54,9 @@ def _follow_power(ironic_url: str, own_url: str) -> None:
             if previous := _RAMDISKS.pop(record.node, None):
                 previous.halt()
             host = machine.Machine(root, record.node)
-            if record['state'] == 'on' and ramdisk.boots(host):
+            if record['state'] != 'on' or host.boot_device != 'pxe':
+                continue
+            if ramdisk.is_booted_by(host.boot_from_network()):
                 agent = ramdisk.Ramdisk(host, log, ironic_url, own_url)
                 _RAMDISKS[record.node] = agent
                 threading.Thread(target=agent.run, daemon=True).start()

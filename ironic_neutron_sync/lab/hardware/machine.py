@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 import contextlib
+import os
 import pathlib
 
 from ironic_neutron_sync.lab import journal
@@ -41,20 +42,8 @@ class Machine:
 
     @property
     def boot_script(self) -> str:
-        """What iPXE or PXE would fetch, or nothing."""
-        # In a cluster each conductor has a directory of its own.
-        scripts = (
-            script
-            for place in ('http', 'http/*', 'tftp', 'tftp/*')
-            for script in self._root.glob(f'{place}/{self.node}/config')
-        )
-        try:
-            newest = max(
-                scripts, key=lambda each: each.stat().st_mtime, default=None
-            )
-            return newest.read_text() if newest else ''
-        except FileNotFoundError:
-            return ''
+        """What iPXE or PXE would fetch, or nothing. It leaves no sign."""
+        return self._read_script(os.O_NOATIME)
 
     @property
     def agent_paused(self) -> bool:
@@ -89,6 +78,46 @@ class Machine:
 
     def resume_agent(self) -> None:
         (self._files / 'paused').unlink(missing_ok=True)
+
+    def lose_boots(self, count: int = 1) -> None:
+        """In its next network boots, fetch no script and start no ramdisk."""
+        (self._files / 'losses').write_text(str(count))
+
+    def leave_fetch_to_guest(self) -> None:
+        """For a machine with real firmware, which fetches for itself."""
+        (self._files / 'guest').touch()
+
+    def boot_from_network(self) -> str:
+        """Do the firmware's part. Return the script, if it was fetched."""
+        if (self._files / 'guest').exists():
+            return self.boot_script
+        script, losses = '', self._files / 'losses'
+        if losses.exists() and (left := int(self._read('losses'))):
+            self.lose_boots(left - 1)
+        else:
+            script = self._read_script()
+        journal.Journal(self._root).write(
+            'script', node=self.node, fetched=bool(script)
+        )
+        return script
+
+    def _read_script(self, flags: int = 0) -> str:
+        # In a cluster each conductor has a directory of its own.
+        scripts = (
+            script
+            for place in ('http', 'http/*', 'tftp', 'tftp/*')
+            for script in self._root.glob(f'{place}/{self.node}/config')
+        )
+        try:
+            newest = max(
+                scripts, key=lambda each: each.stat().st_mtime, default=None
+            )
+            if newest is None:
+                return ''
+            with open(os.open(newest, os.O_RDONLY | flags)) as file:
+                return file.read()
+        except FileNotFoundError:
+            return ''
 
     def _read(self, name: str) -> str:
         return (self._files / name).read_text().strip()

@@ -27,10 +27,8 @@ _AGENT_IS_DEFAULT = re.compile(
 )
 
 
-def boots(host: machine.Machine) -> bool:
-    return host.boot_device == 'pxe' and bool(
-        _AGENT_IS_DEFAULT.search(host.boot_script)
-    )
+def is_booted_by(script: str) -> bool:
+    return bool(_AGENT_IS_DEFAULT.search(script))
 
 
 class Ramdisk:
