@@ -21,10 +21,11 @@ class Demo(command.Command):
     """Watch a real Ironic deploy a node, with and without the plugin.
 
     Starts both on loopback with simulated hardware, deploys a node with the
-    stock interface and with neutron-sync, then one whose switch fails once
-    and one whose port fails to bind. Draws what happened, and explains the
-    failure. Takes about two minutes and needs the [lab] extra. Exits with 1 if
-    a node was powered on too soon, or a scene did not end as it should.
+    stock interface and with neutron-sync, then one whose switch fails once,
+    two that lose their first boot and one whose port fails to bind. Draws what
+    happened, and explains the failure. Takes about two minutes and needs the
+    [lab] extra. Exits with 1 if a node was powered on too soon, or a scene did
+    not end as it should.
     """
 
     def take_action(self, parsed_args: argparse.Namespace) -> int:

@@ -23,7 +23,10 @@ def _lines(told: story.Story) -> Iterator[text.Text]:
         '1. A node with 4 NICs and the stock neutron interface': told.stock,
         '2. The same node with neutron-sync': told.ours,
         '3. neutron-sync, when the switch drops a session': told.mended,
-        '4. neutron-sync, when a port fails to bind': told.broken,
+        '4. Stock, when a ramdisk deploy loses its boot': told.lost,
+        f'5. The same with neutron-sync and a boot_timeout of '
+        f'{story.BOOT_TIMEOUT} s': told.recovered,
+        '6. neutron-sync, when a port fails to bind': told.broken,
     }
     span = max(deploy.seconds for deploy in scenes.values())
     yield text.Text()
@@ -41,6 +44,8 @@ def _lines(told: story.Story) -> Iterator[text.Text]:
         yield from timeline.draw(deploy, span)
         if not deploy.boots:
             yield text.Text('never powered on', style='bold')
+        elif deploy.boots[-1].lost:
+            yield text.Text('never booted', style='bold')
         for note in deploy.notes:
             yield text.Text()
             yield _prose(f'history: {explain.plain(note, 2000)}', indent='  ')
@@ -50,7 +55,7 @@ def _lines(told: story.Story) -> Iterator[text.Text]:
             error = explain.plain(deploy.last_error, 2000)
             yield _prose(f'last_error: {error}', indent='  ')
     yield text.Text()
-    title = f'5. ironic-neutron-sync explain {told.explained.node}'
+    title = f'7. ironic-neutron-sync explain {told.explained.node}'
     yield text.Text(title, style='bold underline')
     for line in told.explained.lines:
         style = '' if line.startswith(' ') else 'bold'
@@ -80,7 +85,7 @@ def _verdict(told: story.Story) -> Iterator[text.Text]:
         )
     yield text.Text(
         'With neutron-sync, no node was powered on before its ports were '
-        'ACTIVE.',
+        'ACTIVE,\nand the node that lost its boot was booted again.',
         style='bold green',
     )
 

@@ -1,4 +1,4 @@
-"""Run the demo's four deploys on a lab."""
+"""Run the demo's six deploys on a lab."""
 
 from collections.abc import Callable, Sequence
 import dataclasses
@@ -13,6 +13,7 @@ from ironic_neutron_sync.lab import settings
 from ironic_neutron_sync.lab.demo import story
 from ironic_neutron_sync.lab.demo import timeline
 from ironic_neutron_sync.lab.hardware import nodes
+from ironic_neutron_sync.model import boot_summary
 
 SETTINGS = settings.LabSettings(
     switch_delay=2.5,
@@ -37,32 +38,60 @@ def play(
 ) -> story.Story:
     """``show`` is given a stage, and at times a detail of it."""
     with lab.Lab(SETTINGS, show) as running:
-        show('Enrolling three machines')
+        show('Enrolling five machines')
         node = running.enroll(4, network_interface='neutron')
         flaky = running.enroll(1, deploy_interface='ramdisk')
         running.switch.flake(flaky, 'raise')
         miswired = running.enroll(1)
         running.switch.set(miswired, 'refuse')
+        unlucky = [_unlucky(running, n) for n in ('neutron', 'neutron-sync')]
         deploy = functools.partial(_deploy, running, show)
-        stock = deploy(
-            node, 'Deploying with stock neutron: 10 s a port, about a minute'
+        (stock,) = deploy(
+            'Deploying with stock neutron: 10 s a port, about a minute', node
         )
         show('Undeploying, and changing the network interface')
         node.undeploy()
         running.cloud.baremetal.update_node(
             node.id, network_interface='neutron-sync'
         )
-        ours = deploy(node, 'Deploying the same node with neutron-sync')
-        mended = deploy(flaky, 'Deploying a node whose switch fails once')
+        (ours,) = deploy('Deploying the same node with neutron-sync', node)
+        (mended,) = deploy('Deploying a node whose switch fails once', flaky)
         mended = dataclasses.replace(mended, notes=_repairs(flaky))
-        broken = deploy(miswired, 'Deploying a node whose port fails to bind')
+        lost, recovered = deploy(
+            'Deploying two nodes that lose their first boot', *unlucky
+        )
+        recovered = dataclasses.replace(recovered, notes=_boots(unlucky[1]))
+        (broken,) = deploy('Deploying a node that cannot be bound', miswired)
         show('Explaining that failure')
         lines = explain(running.cloud, miswired.name, timeline.WIDTH - 2)
         show('Stopping the lab')
     explained = story.Explanation(miswired.name, miswired.links[0], lines)
     return story.Story(
-        SETTINGS.switch_delay, stock, ours, mended, broken, explained
+        SETTINGS.switch_delay,
+        stock,
+        ours,
+        mended,
+        broken,
+        explained,
+        lost,
+        recovered,
     )
+
+
+def _unlucky(running: lab.Lab, interface: str) -> nodes.LabNode:
+    node = running.enroll(
+        1,
+        network_interface=interface,
+        deploy_interface='ramdisk',
+        driver_info={'neutron_sync_boot_timeout': story.BOOT_TIMEOUT},
+    )
+    running.machine(node).lose_boots(1)
+    return node
+
+
+def _boots(node: nodes.LabNode) -> list[str]:
+    entries = (boot_summary.parse(entry['event']) for entry in node.history())
+    return [boot_summary.sentence(entry) for entry in entries if entry]
 
 
 def _repairs(node: nodes.LabNode) -> list[str]:
@@ -73,19 +102,32 @@ def _repairs(node: nodes.LabNode) -> list[str]:
 def _deploy(
     running: lab.Lab,
     show: Callable[..., None],
-    node: nodes.LabNode,
     stage: str,
-) -> story.Deploy:
+    *together: nodes.LabNode,
+) -> list[story.Deploy]:
     show(stage)
-    node.attach_vif()
-    requested = time.time()
-    node.start_deploy()
+    requested = {}
+    for node in together:
+        node.attach_vif()
+    for node in together:
+        requested[node] = time.time()
+        node.start_deploy()
+    news = functools.partial(show, stage)
+    return [_follow(running, news, *each) for each in requested.items()]
+
+
+def _follow(
+    running: lab.Lab,
+    show: Callable[[str], None],
+    node: nodes.LabNode,
+    requested: float,
+) -> story.Deploy:
     records = functools.partial(
         running.journal.records, node=node, since=requested
     )
 
     def ended() -> bool:
-        show(stage, _news(records('bind', 'port', 'power', 'agent')))
+        show(_news(records('bind', 'port', 'power', 'agent')))
         now = running.cloud.baremetal.get_node(
             node.id, fields=['provision_state', 'reservation']
         )

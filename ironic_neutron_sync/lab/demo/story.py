@@ -6,6 +6,9 @@ import dataclasses
 from ironic_neutron_sync.lab import journal
 from ironic_neutron_sync.lab import judge
 
+#: In seconds, for the node whose boot is lost.
+BOOT_TIMEOUT = 3
+
 
 @dataclasses.dataclass
 class PortTimes:
@@ -25,6 +28,8 @@ class DemoBoot:
     at: float
     #: Seconds since the last port became ACTIVE; None if it came too soon.
     lag: float | None
+    #: The machine could not fetch its boot script.
+    lost: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,6 +77,9 @@ class Story:
     #: With neutron-sync and a port that cannot be bound.
     broken: Deploy
     explained: Explanation
+    #: A machine whose first boot is lost, with stock and with neutron-sync.
+    lost: Deploy
+    recovered: Deploy
 
     def breaches(self) -> list[str]:
         """The ways in which neutron-sync broke its contract."""
@@ -79,7 +87,7 @@ class Story:
         found = [
             f'The node was powered on at {boot.at:.2f} s, before its ports '
             'were ACTIVE.'
-            for boot in (*ours.boots, *mended.boots)
+            for boot in (*ours.boots, *mended.boots, *self.recovered.boots)
             if boot.lag is None
         ]
         if ours.state != 'active' or not ours.boots:
@@ -98,6 +106,10 @@ class Story:
             found.append('last_error does not name the port that failed.')
         if not self.explained.names_the_link:
             found.append('"explain" does not blame the switch port.')
+        losses = [boot.lost for boot in self.recovered.boots]
+        state = self.recovered.state
+        if state != 'active' or losses != [True, False]:
+            found.append(f'The lost boot was not recovered ({state}).')
         return found
 
 
@@ -109,7 +121,11 @@ def read(
 ) -> Deploy:
     """Build a Deploy from one node's records since its request."""
     boots = [
-        DemoBoot(boot.time - requested, None if boot.early else _lag(boot))
+        DemoBoot(
+            boot.time - requested,
+            None if boot.early else _lag(boot),
+            _is_lost(boot, records),
+        )
         for boot in judge.power_ons(records)
     ]
     return Deploy(_bindings(records, requested), boots, state, last_error)
@@ -119,18 +135,32 @@ def _lag(boot: judge.JudgedPowerOn) -> float:
     return boot.time - max(port.time for port in boot.ports)
 
 
+def _is_lost(
+    boot: judge.JudgedPowerOn, records: Sequence[journal.LabRecord]
+) -> bool:
+    later = (each for each in records if each.time > boot.time)
+    sign = next((r for r in later if r.kind in ('script', 'power')), None)
+    return sign is not None and sign.kind == 'script' and not sign['fetched']
+
+
 def _bindings(
     records: Sequence[journal.LabRecord], requested: float
 ) -> list[PortTimes]:
     found: dict[str | None, PortTimes] = {}
+    rows: list[PortTimes] = []
+    lost_at = 0.0
     for record in records:
         at = record.time - requested
         port = found.get(record.port)
-        if port is None:
-            if record.kind == 'bind' and record['links']:
-                found[record.port] = PortTimes(
-                    str(record.port), record['network'], at
-                )
+        if record.kind == 'script' and not record['fetched']:
+            lost_at = at
+        elif record.kind == 'bind' and record['links']:
+            # After a lost boot, the same port gets a new line.
+            if port is None or port.bind < lost_at:
+                rows.append(PortTimes(str(record.port), record['network'], at))
+                found[record.port] = rows[-1]
+        elif port is None:
+            continue
         elif record.kind == 'event' and record['status'] == 'ACTIVE':
             port.event = port.event or at
         elif record.kind == 'port' and record['status'] == 'ACTIVE':
@@ -139,4 +169,4 @@ def _bindings(
             record.kind == 'port' and record['vif_type'] == 'binding_failed'
         ) or (record.kind == 'attempt' and record['flake']):
             port.failed = at
-    return list(found.values())
+    return rows

@@ -45,11 +45,13 @@ def legend() -> text.Text:
 def draw(deploy: story.Deploy, span: float) -> list[text.Text]:
     """One line for each port and each power-on, over ``span`` seconds."""
     scale = (_CHART - 1) / max(span, 1.0)
-    numbers: collections.Counter[str] = collections.Counter()
+    ports: dict[str, list[str]] = collections.defaultdict(list)
     lines = [(boot.at, _boot(boot, scale)) for boot in deploy.boots]
     for port in deploy.bindings:
-        numbers[port.network] += 1
-        label = f'{port.network} {numbers[port.network]}'
+        known = ports[port.network]
+        if port.port not in known:
+            known.append(port.port)
+        label = f'{port.network} {known.index(port.port) + 1}'
         lines.append((port.bind, _port(label, port, scale, deploy.seconds)))
     lines.sort(key=lambda line: line[0])
     return [_axis(scale), *(line for _, line in lines)]
@@ -97,6 +99,8 @@ def _boot(boot: story.DemoBoot, scale: float) -> text.Text:
     cells[round(boot.at * scale)] = POWER
     if boot.lag is None:
         tail = text.Text('BEFORE ACTIVE', style='bold red')
+    elif boot.lost:
+        tail = text.Text('boot lost', style='bold red')
     else:
         tail = text.Text(f'{boot.lag:.2f} s after ACTIVE', style='bold')
     tail.align('right', 3 * _FIGURE)

@@ -73,6 +73,16 @@ def explained(cause):
     return story.Explanation('node-3', 'leaf-1 Ethernet1/1', lines)
 
 
+def unlucky(*more, **ended):
+    lost = record(4.2, 'script', fetched=False)
+    return deploy(*wired('e', 1, 4, 4), power_on(4.1), lost, *more, **ended)
+
+
+def repeated(on=15, fetched=True, **ended):
+    script = record(on + 0.1, 'script', fetched=fetched)
+    return unlucky(*wired('e', 10, 13, 13), power_on(on), script, **ended)
+
+
 GOOD = story.Story(
     2.5,
     two_ports(on=42),
@@ -80,6 +90,8 @@ GOOD = story.Story(
     flaky(),
     refused(),
     explained('leaf-1 Ethernet1/1'),
+    unlucky(),
+    repeated(),
 )
 
 
@@ -124,6 +136,11 @@ def test_a_bind_with_no_switch_port_is_not_drawn():
         (but(mended=flaky(on=3)), 'at 3.00 s, before its ports'),
         (but(mended=flaky(state='deploy failed')), 'was not mended'),
         (but(mended=flaky(flake=None)), 'never failed'),
+        (but(recovered=unlucky()), 'was not recovered (active)'),
+        (but(recovered=repeated(fetched=False)), 'was not recovered'),
+        (but(recovered=repeated(state='deploy failed')), 'was not recovered'),
+        (but(recovered=flaky()), 'was not recovered'),
+        (but(recovered=repeated(on=11)), 'at 11.00 s, before its ports'),
         (but(explained=explained('leaf-2')), 'does not blame the switch'),
         (but(broken=refused(power_on(1))), 'failed to bind was powered on'),
         (but(broken=refused(state='active')), 'did not fail'),
@@ -182,6 +199,17 @@ def test_errors_and_notes_stay_text():
 def test_a_mended_port_shows_its_failure_and_its_readiness():
     _, line, _ = (line.plain for line in timeline.draw(flaky(), 20.5))
     assert line.split()[2:] == ['├✗────●', '1.00', '4.00', '4.00']
+
+
+def test_a_repeated_boot_shows_the_loss_and_the_second_bind():
+    _, *lines = (line.plain for line in timeline.draw(repeated(), 41))
+    assert [' '.join(line.split()) for line in lines] == [
+        'provisioning 1 ├──● 1.00 4.00 4.00',
+        'on at 4.10 s ▲ boot lost',
+        'provisioning 1 ├──● 10.00 13.00 13.00',
+        'on at 15.00 s ··▲ 2.00 s after ACTIVE',
+    ]
+    assert printed(GOOD).count('never booted') == 1
 
 
 def test_without_the_extra_it_says_what_to_install(monkeypatch, capsys):
