@@ -67,6 +67,7 @@ def enroll(
     nics: int = 1,
     vif: bool = True,
     operation: Operation = DEPLOY,
+    deploy_interface: str = 'direct',
     **driver_info: object,
 ) -> list[labs.Node]:
     nodes = []
@@ -77,6 +78,7 @@ def enroll(
                 nics,
                 state='enroll',
                 network_interface=interface,
+                deploy_interface=deploy_interface,
                 driver_info=driver_info,
                 automated_clean=operation is CLEANING,
             )

@@ -7,6 +7,7 @@ Ironic's processes. More than 1% of a core above stock counts as a busy loop.
 """
 
 import time
+from typing import Any
 
 import psutil
 
@@ -21,9 +22,13 @@ TITLE = 'No waits'
 def measure(run: runs.Run) -> figures.Samples:
     both = run.shared(pair.start)
     run.note('Leaving both alone')
+    return leave_alone(both, run.sizes.window)
+
+
+def leave_alone(both: dict[str, labs.Lab], seconds: float) -> dict[str, Any]:
     start = time.time()
     before = {who: _cpu_seconds(lab) for who, lab in both.items()}
-    time.sleep(run.sizes.window)
+    time.sleep(seconds)
     return {
         who: {
             'cpu': _cpu_seconds(lab) - before[who],

@@ -6,7 +6,10 @@ Ironic leaves 5 s between two commands to one BMC, and syncs power states every
 its own, with PXE and, for a deploy, a VIF. The time runs from the request to
 ``active`` or ``available``. The simulated server boots in a second, and writes
 and erases nothing, so all of that time is Ironic's, Neutron's and the
-switch's.
+switch's. With the plugin, a ramdisk deploy is ``active`` only once its script
+is read. The simulated server reads it at the power-on, so a real one adds its
+self-test to that figure, but boots no later. The time to each power-on shows
+when a guest boots, and is compared too.
 
 Three labs run at once: one with the plugin at its defaults, one without it,
 and one without it whose nodes have the ``noop`` network interface and no DHCP
@@ -31,6 +34,7 @@ import contextlib
 import dataclasses
 import itertools
 import math
+import statistics
 import time
 
 import psutil
@@ -125,12 +129,19 @@ class Case:
         return f'{self.kind.name}, {nics}'
 
     def median(self, who: str, key: str = 'seconds') -> float:
-        chosen = (
+        return figures.median(self._chosen(who), key)
+
+    def power_ons(self, who: str) -> list[float]:
+        """The median time to the first, and to any second."""
+        times = (sample['power_ons'] for sample in self._chosen(who))
+        return [statistics.median(each) for each in zip(*times, strict=True)]
+
+    def _chosen(self, who: str) -> list[figures.Samples]:
+        return [
             sample
             for sample in self.samples[who]
             if (sample['kind'], sample['nics']) == (self.kind.name, self.nics)
-        )
-        return figures.median(chosen, key)
+        ]
 
 
 def all_cases(samples: figures.Samples) -> list[Case]:
@@ -143,6 +154,7 @@ def rows(samples: figures.Samples) -> list[figures.Row]:
     cases = all_cases(samples)
     return [
         *(row(case) for case in cases for row in (_by_stock, _by_floor)),
+        *map(_power_ons, cases),
         *map(_shares, cases),
         _commands(cases),
         figures.Row(
@@ -174,6 +186,17 @@ def _by_floor(case: Case) -> figures.Row:
         ours=_rounded_up(over),
         target=f'{_OVER_FLOOR}x',
         met=over <= _OVER_FLOOR,
+    )
+
+
+def _power_ons(case: Case) -> figures.Row:
+    theirs, ours = case.power_ons('stock'), case.power_ons('ours')
+    return figures.Row(
+        measure=f'To each power-on: {case}',
+        stock=', '.join(map(figures.duration, theirs)),
+        ours=', '.join(map(figures.duration, ours)),
+        target='no later',
+        met=all(a <= b * _NOISE for a, b in zip(ours, theirs, strict=True)),
     )
 
 

@@ -14,6 +14,7 @@ import keystoneauth1.exceptions
 import openstack.exceptions
 
 from tests import lab as labs
+from tests.bench import boots_watched
 from tests.bench import commands
 from tests.bench import costs
 from tests.bench import events
@@ -50,6 +51,7 @@ MEASURES: dict[str, Measure] = {
     'events': events,
     'parked': parked,
     'parked-cleanings': parked_cleanings,
+    'boots-watched': boots_watched,
     'flaky-switch': flaky_switch,
     'outage': outage,
     'outage-cleanings': outage_cleanings,

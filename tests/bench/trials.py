@@ -108,6 +108,10 @@ class Trial:
             'kind': self._kind.name,
             'nics': len(self._node.nics),
             'seconds': total,
+            'power_ons': [
+                boot.time - self._sent
+                for boot in self._lab.power_ons(self._node)
+            ],
             **shares.divide(total, commands, sessions, session),
             'ipmi_commands': len(commands),
             'timeline': [

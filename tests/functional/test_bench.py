@@ -50,3 +50,9 @@ def test_more_cleanings_than_workers_wait_where_stock_is_refused(tmp_path):
     assert stock['refused']
     assert stock['locks'] == stock['waiting'] > 0
     assert stock['workers'] > 0
+
+
+def test_watched_boots_hold_nothing_and_ask_neutron_nothing(tmp_path):
+    measure = quick_run(tmp_path, 'boots-watched')
+    assert [row for row in measure['rows'] if row['met'] is False] == []
+    assert measure['samples']['watched'] > measure['samples']['active'] > 0

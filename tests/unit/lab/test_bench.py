@@ -40,6 +40,7 @@ def operations(one_nic, four_nics):
     return [
         {'kind': kind.name, 'nics': nics, 'seconds': took, 'ipmi_commands': 9}
         | {'switch': 10, 'pauses': 20, 'rest': took - 30}
+        | {'power_ons': [20, 30][: len(kind.networks)]}
         for nics, times in ((1, one_nic), (4, four_nics))
         for kind, took in zip(trials.KINDS, times, strict=True)
     ]
@@ -94,6 +95,7 @@ SERVED = {
     'after': [{'workers': 20, 'seconds': 1}],
     'new_cleaning': True,
 }
+QUIET = {'workers': 0, 'locks': 0, 'requests': 0, 'cpu': 0.3, 'window': 60}
 # Each meets its targets, most of them narrowly.
 SAMPLES = {
     'production': {
@@ -111,6 +113,14 @@ SAMPLES = {
     },
     'parked': PILE,
     'parked-cleanings': PILE,
+    'boots-watched': {
+        'nodes': 200,
+        'watched': 200,
+        'instances': 100,
+        'active': 100,
+        'stock': QUIET,
+        'ours': QUIET | {'cpu': 0.6},
+    },
     'outage-cleanings': {'nodes': 400, 'stock': SERVED, 'ours': SERVED},
     'flaky-switch': {
         'share': 0.2,
@@ -245,6 +255,13 @@ def test_a_factor_is_never_rounded_up_to_its_target():
         ('production', ('ours', 4, 'seconds'), 66.1, '(40 s + 2 x 10 s)'),
         ('production', ('ours', 5, 'seconds'), 44.1, '(30 s + 1 x 10 s)'),
         ('production', ('ours', 2, 'ipmi_commands'), 10, 'IPMI'),
+        ('production', ('ours', 0, 'power_ons', 1), 30.7, 'on: deploy, 1'),
+        ('production', ('ours', 5, 'power_ons', 0), 20.5, 'on: ramdisk'),
+        ('boots-watched', ('watched',), 199, 'watched'),
+        ('boots-watched', ('ours', 'workers'), 1, 'Workers'),
+        ('boots-watched', ('ours', 'locks'), 1, 'locks'),
+        ('boots-watched', ('ours', 'requests'), 1, 'requests'),
+        ('boots-watched', ('active',), 99, 'active'),
         ('generic-switch', ('ours', 0, 'to_power_on'), 4.1, 'generic'),
         ('events', ('ours', slice(0, 3)), [boot(lag=0.31)], '4 ports'),
         ('events', ('ours', 1, 'lag'), 1.1, 'slowest'),
