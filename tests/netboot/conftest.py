@@ -10,8 +10,13 @@ def pytest_addoption(parser):
         type=int,
         choices=range(1, 11),
         default=5,
-        help='guests for each network interface, behind the DHCP agent',
+        help='guests for each network interface, side by side',
     )
+
+
+@pytest.fixture
+def count(request):
+    return request.config.getoption('trials')
 
 
 def pytest_sessionstart():

@@ -146,6 +146,12 @@ def start_agent(
     _schedule(lab, networks.values())
 
 
+def await_known(lab: labs.Lab, network: str, mac: str) -> None:
+    """Until the agent has given dnsmasq a MAC, on a network given by name."""
+    hosts = lab.site.root / 'dhcp-agent/dhcp' / lab.networks[network] / 'host'
+    lab.wait_until(lambda: mac in hosts.read_text(), f'dnsmasq to know {mac}')
+
+
 @contextlib.contextmanager
 def agent_paused(lab: labs.Lab) -> Iterator[None]:
     """Stop the agent's processes, while dnsmasq goes on answering.

@@ -1,5 +1,6 @@
 """The process that is one guest's BMC: it speaks IPMI and runs QEMU."""
 
+import pathlib
 import subprocess
 import sys
 
@@ -16,9 +17,12 @@ _DEVICES = {'network': 'pxe', 'hd': 'disk'}
 class _Bmc(bmc.Bmc):
     """Keeps its state where the simulated ipmitool would."""
 
-    def __init__(self, node: str, address: str, qemu: list[str]) -> None:
+    def __init__(
+        self, node: str, address: str, console: str, qemu: list[str]
+    ) -> None:
         super().__init__({guest.USER: guest.PASSWORD}, address=address)
         self._machine = machine.Machine(site.own_root(), node)
+        self._console = pathlib.Path(console)
         self._command = qemu
         self._qemu: subprocess.Popen[bytes] | None = None
 
@@ -28,6 +32,8 @@ class _Bmc(bmc.Bmc):
     def power_on(self) -> None:
         if self._machine.powered:
             return
+        # Or the last boot's words would pass for this one's.
+        self._console.write_text('')
         self._machine.set_power('on')
         # There is no disk to boot from.
         if self._machine.boot_device == 'pxe':
@@ -51,8 +57,8 @@ class _Bmc(bmc.Bmc):
         self._machine.set_boot_device(_DEVICES[bootdevice])
 
 
-def main(node: str, address: str, *qemu: str) -> None:
-    server = _Bmc(node, address, list(qemu))
+def main(node: str, address: str, console: str, *qemu: str) -> None:
+    server = _Bmc(node, address, console, list(qemu))
     print('Ready')
     server.listen()
 

@@ -50,6 +50,7 @@ class Guest:
         service = lab.site.service(
             f'{node.name}-bmc',
             *(sys.executable, '-m', _BMC, node.id, self._address),
+            self._console,
             *('sh', '-c', _AFTER_SELF_TEST, self_test(lab.site.root)),
             *namespaces.inside(switch.pid),
             *self._qemu(),
@@ -68,6 +69,29 @@ class Guest:
         self._console.touch()
         return self._console.read_text(errors='replace')
 
+    @property
+    def report(self) -> journal.LabRecord | None:
+        """The first from its own init, since its enrolment or a reset()."""
+        found = self._lab.journal.records(
+            'guest', mac=self._mac, since=self._since
+        )
+        return next(iter(found), None)
+
+    @property
+    def gave_up(self) -> bool:
+        """Whether iPXE has, since the last power-on."""
+        return _GAVE_UP in self.console
+
+    def lose_vlan(self) -> None:
+        """Behind Neutron's back."""
+        self._switch.forget_vlan(self._tap)
+
+    def await_power_on(self, number: int = 1) -> None:
+        self._await(
+            lambda: len(self._lab.power_ons(self.node)) >= number,
+            f'power-on {number}',
+        )
+
     def await_active_port(self) -> None:
         log = self._lab.journal
         self._await(
@@ -76,12 +100,14 @@ class Guest:
         )
 
     def await_boot(self) -> journal.LabRecord | None:
-        """The report of the guest's own init, or None if iPXE gives up."""
+        """The report of its own init, or None if iPXE or Ironic gives up."""
+        machine = self._lab.machine(self.node)
+        self.await_power_on()
         self._await(
-            lambda: self._reports() or _GAVE_UP in self.console,
+            lambda: self.report or self.gave_up or not machine.powered,
             f'the guest to boot or give up; see {self._console}',
         )
-        return next(iter(self._reports()), None)
+        return self.report
 
     def reset(self) -> None:
         """As an operator would, behind Ironic's back."""
@@ -103,11 +129,6 @@ class Guest:
             return False
 
         self.node.wait_until(met, what, timeout=600)
-
-    def _reports(self) -> list[journal.LabRecord]:
-        return self._lab.journal.records(
-            'guest', mac=self._mac, since=self._since
-        )
 
     def _qemu(self) -> tuple[str, ...]:
         tap = f'ifname={self._tap},script=no,downscript=no,vnet_hdr=off'

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 import contextlib
 import ipaddress
 import itertools
+import os
 import sys
 from typing import Any
 
@@ -22,6 +23,8 @@ from tests.lab.ovn import tier as ovn
 #: The networks on which a guest can boot.
 NETWORKS = ('cleaning', 'tenant')
 
+_CONDUCTOR = '192.0.2.2'
+
 
 class Rack(labs.Component):
     """Needs a lab with ``generic_switches=1``, whose device it replaces.
@@ -37,6 +40,8 @@ class Rack(labs.Component):
         self._taps = (f'guest{number}' for number in itertools.count(1))
         self._images = image.build(lab.site)
         self.switch = top_of_rack.TopOfRack(lab.site)
+        # Before Ironic, which probes it at its start.
+        self._gateway = self._start_gateway()
 
     def ironic_options(self) -> settings.Options:
         return {
@@ -56,29 +61,41 @@ class Rack(labs.Component):
     def neutron_options(self) -> settings.Options:
         return self.switch.device_options()
 
-    def await_ready(self) -> None:
+    def _start_gateway(self) -> int:
         service = self._lab.site.service(
             'gateway',
             *('unshare', '--net', sys.executable, '-m', gateway.__name__),
             ready=lambda: 'Ready' in service.output(),
         )
         service.start()
+        # The conductor's own way to it, on no VLAN.
+        here, there, name = os.getpid(), service.pid, f'http{service.pid}'
+        peer = ('peer', 'name', name, 'netns', there)
+        namespaces.ip(here, 'link', 'add', name, 'type', 'veth', *peer)
+        for pid, address in ((here, _CONDUCTOR), (there, gateway.ADDRESS)):
+            namespaces.ip(pid, 'addr', 'add', f'{address}/30', 'dev', name)
+            namespaces.ip(pid, 'link', 'set', name, 'up')
+        return there
+
+    def await_ready(self) -> None:
+        pid = self._gateway
         for name in NETWORKS:
-            self.switch.cable(name, service.pid, self.vlan(name))
+            self.switch.cable(name, pid, self.vlan(name))
             subnet = self._lab.cloud.network.find_subnet(name)
             length = ipaddress.ip_network(subnet.cidr).prefixlen
             for address in (f'{subnet.gateway_ip}/{length}', gateway.ADDRESS):
-                namespaces.ip(service.pid, 'addr', 'add', address, 'dev', name)
+                namespaces.ip(pid, 'addr', 'add', address, 'dev', name)
 
     def vlan(self, network: str) -> int:
         found = self._lab.cloud.network.find_network(network)
         return int(found.provider_segmentation_id)
 
-    def start_dhcp_agent(self, name: str) -> None:
-        """Serve a network, in a lab with what the DHCP tier asks for."""
-        network = self._lab.networks[name]
-        tier.start_agent(self._lab, {name: network}, self.switch.pid)
-        self.switch.add_port(firmware.wire(network), self.vlan(name))
+    def start_dhcp_agent(self) -> None:
+        """Serve NETWORKS, in a lab with what the DHCP tier asks for."""
+        networks = {name: self._lab.networks[name] for name in NETWORKS}
+        tier.start_agent(self._lab, networks, self.switch.pid)
+        for name, network in networks.items():
+            self.switch.add_port(firmware.wire(network), self.vlan(name))
 
     def cable_to(self, network: ovn.Ovn) -> None:
         """Trunk every VLAN to OVN's chassis, which then serve DHCP."""
@@ -97,13 +114,14 @@ class Rack(labs.Component):
         node = self._lab.enroll(
             [labs.NicSpec(fields={'local_link_connection': link})],
             state='enroll',
-            driver_info=deploy | guest.IPMI,
+            driver_info=deploy | guest.IPMI | fields.pop('driver_info', {}),
             instance_info=self._images,
             properties={'capabilities': 'boot_mode:bios'},
             **fields,
         )
         # The simulated agent may speak only for a guest that has booted.
         self._lab.machine(node).pause_agent()
+        self._lab.machine(node).leave_fetch_to_guest()
         added = guest.Guest(self._lab, node, self.switch, tap)
         node.provision('manage')
         return added
