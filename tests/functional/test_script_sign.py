@@ -27,13 +27,7 @@ def where(tmp_path):
 
 @pytest.fixture(scope='module')
 def lab(make_module_lab):
-    return make_module_lab(
-        ironic={
-            'neutron_sync': {'boot_timeout': 1},
-            # Ironic's cache needs hard links, which a tmpfs cannot take.
-            'pxe': {'instance_master_path': '', 'tftp_master_path': ''},
-        }
-    )
+    return make_module_lab(ironic={'neutron_sync': {'boot_timeout': 1}})
 
 
 def request(url, method='GET'):
@@ -53,8 +47,13 @@ def broken(where, kind, fault):
 
 
 def restart_with(lab, root, url):
-    lab.ironic_conf.update({'deploy': {'http_root': root, 'http_url': url}})
-    lab.ironic.restart()
+    lab.ironic_conf.update(
+        {'deploy': {'http_root': root, 'http_url': url}},
+        # Ironic makes hard links from there.
+        {'pxe': {'tftp_master_path': root / 'cache'}},
+    )
+    lab.ironic.kill()
+    lab.ironic.start()
 
 
 @each_server
