@@ -51,7 +51,7 @@ mount -t proc proc /proc
 def check() -> None:
     """Raise a LabError that names all that this tier lacks here."""
     missing = []
-    for need in (_root, _namespaces, _ip, _ethtool, _dnsmasq):
+    for need in (_root, _namespaces, _ip, _ethtool, _dnsmasq, _dhcp_release):
         try:
             need()
         except waiting.LabError as error:
@@ -84,6 +84,11 @@ def _ip() -> None:
 
 def _ethtool() -> None:
     programs.find('ethtool', 'ethtool')
+
+
+def _dhcp_release() -> None:
+    # Without it an old lease stays, and blocks the next port with its address.
+    programs.find('dhcp_release', 'dnsmasq-utils')
 
 
 def _dnsmasq() -> None:
