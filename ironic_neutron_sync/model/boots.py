@@ -58,8 +58,9 @@ class Boot:
     #: As of the Hold's last save.
     script: Script
     read_at: _Time | None = None
-    #: A token was made beforehand, so it is no sign of the agent.
-    had_token: bool = False
+    #: A token was made beforehand, so it is no sign of the agent. Ironic's
+    #: API would mask a key with "token" in its name.
+    pregenerated: bool = False
     #: Ironic's record of the last heartbeat before the power-on.
     heartbeat: str | None = None
     #: ``[pxe]boot_retry_timeout`` would apply to it in stock Ironic.
@@ -94,7 +95,7 @@ class BootFacts:
 
 def agent_called(boot: Boot, info: Mapping[str, object]) -> bool:
     """By the node's ``driver_internal_info``."""
-    new_token = TOKEN in info and not boot.had_token
+    new_token = TOKEN in info and not boot.pregenerated
     return new_token or heartbeat_at(boot, info) is not None
 
 

@@ -2,6 +2,7 @@ import datetime
 import json
 import pathlib
 
+from oslo_utils import strutils
 import pytest
 
 import ironic_neutron_sync as sync
@@ -136,3 +137,13 @@ def test_a_port_that_is_no_spare_cannot_be_taken_for_one():
         load(data)
     data['proofs'] = ['links', 'port-status']
     assert stored.dump(load(data)) == data
+
+
+@pytest.mark.parametrize(
+    'path',
+    sorted(pathlib.Path(__file__).parent.glob('samples/stored-*.json')),
+    ids=lambda path: path.stem,
+)
+def test_ironics_api_masks_nothing_that_the_commands_read(path):
+    data = json.loads(path.read_text())
+    assert strutils.mask_dict_password(data) == data

@@ -43,11 +43,11 @@ def powering_on(
         found, node = record.find(task.node), task.node
         if hold and hold.boot:
             # A reboot has only now removed the last agent's token.
-            had_token = boots.TOKEN in node.driver_internal_info
+            pregenerated = boots.TOKEN in node.driver_internal_info
             boot = dataclasses.replace(
                 hold.boot,
-                had_token=had_token,
-                pxe_retry=hold.boot.pxe_retry and not had_token,
+                pregenerated=pregenerated,
+                pxe_retry=hold.boot.pxe_retry and not pregenerated,
             )
             event = events.PoweredOn(dataclasses.replace(hold, boot=boot))
         elif found:
