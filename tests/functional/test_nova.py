@@ -125,6 +125,21 @@ def test_an_instance_is_destroyed_while_parked(lab, phase):
 
 
 @pytest.mark.long
+def test_an_instance_is_destroyed_while_its_boot_is_awaited(lab):
+    instance = scheduled(lab, deploy_interface='ramdisk')
+    node = instance.node
+    lab.machine(node).lose_boots()
+    build = instance.build()
+    node.wait_until(lambda: lab.power_ons(node), 'the power-on')
+    node.wait_for(gates.WAITING, step='wait_for_boot')
+    assert not build.done()
+    instance.start('mark_deleting')
+    assert fault(instance, build).endswith('provisioning was aborted')
+    assert_vacant(lab, instance)
+    assert not lab.machine(node).powered
+
+
+@pytest.mark.long
 @pytest.mark.parametrize('phase', gates.BOTH)
 def test_a_failed_spawn_leaves_no_bound_port(lab, phase):
     instance = scheduled(lab, driver_info=gates.ONE_TRY)
