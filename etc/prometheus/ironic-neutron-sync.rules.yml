@@ -161,7 +161,7 @@ groups:
         annotations:
           summary: A node of {{ $labels.hostname }} was powered on, and never seen to boot.
           description: >-
-            Run "ironic-neutron-sync status" for the failed nodes, and
+            Run "ironic-neutron-sync status --failed" for the nodes, and
             "ironic-neutron-sync explain NODE" for the link and how far the
             boot got.
 
@@ -203,16 +203,20 @@ groups:
           description: >-
             Run "ironic-neutron-sync status" for the nodes and their deadlines.
 
+      # Events are optional, so this is only for a conductor that has had some.
       - alert: NeutronSyncNoEvents
         expr: |
           sum by (hostname) (increase(neutron_sync:wakeups:total{trigger="poll"}[6h])) >= 5
+          and
+          sum by (hostname) (max_over_time(neutron_sync:wakeups:total{trigger="event"}[7d])) > 0
           unless
           sum by (hostname) (increase(neutron_sync:wakeups:total{trigger="event"}[6h])) > 0
         labels: {severity: info}
         annotations:
-          summary: Waits on {{ $labels.hostname }} end by polling, and none by an event.
+          summary: Neutron's events no longer reach {{ $labels.hostname }}.
           description: >-
-            That is safe but slower. Run "ironic-neutron-sync check".
+            That is safe but slower. Run "ironic-neutron-sync check" with
+            Neutron's files, to try its notifier.
 
       # The exporter goes on serving the last file of a conductor that has died.
       - alert: NeutronSyncMetricsStale

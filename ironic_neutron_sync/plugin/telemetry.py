@@ -6,9 +6,9 @@ import logging
 from typing import Any
 
 from ironic.conductor import utils
+from oslo_config import cfg
 from oslo_log import log
 
-from ironic_neutron_sync import releases
 from ironic_neutron_sync.model import boot_summary
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import rules
@@ -125,13 +125,13 @@ def woken(trigger: rules.Trigger, hint: EventHint, now: float) -> None:
     if (
         trigger is rules.Trigger.POLL
         and hint.due_after_poll(now)
-        and releases.installed().middleware
+        and 'neutron-sync' in getattr(cfg.CONF.api, 'middleware', ())
     ):
         LOG.warning(
             'Waits keep ending by polling, and no event from Neutron has '
-            'reached this conductor. That is safe but slower. Check [api]'
-            'middleware in ironic.conf and [ironic]enable_notifications in '
-            'neutron.conf, or run "ironic-neutron-sync check".'
+            'reached this conductor, although [api]middleware is set. That is '
+            'safe but slower. Run "ironic-neutron-sync check" with '
+            "Neutron's files, to try its notifier."
         )
 
 

@@ -91,9 +91,9 @@ CASES = {
         {'waits_in_progress': '0x95 2x24'},
     ),
     'NoEvents': (
-        {'woken_by_poll': first(5), 'woken_by_start': first(1)},
+        {'woken_by_poll': first(5), 'woken_by_event': '9x120'},
         {'woken_by_poll': first(50), 'woken_by_event': first(1)},
-        {'woken_by_poll': first(4)},
+        {'woken_by_poll': first(4), 'woken_by_event': '9x120'},
     ),
     'MetricsStale': (
         {SENT: '0+60x89 5340x30'},
@@ -172,6 +172,17 @@ def test_an_alert_fires_alone(evaluate, alert):
 def test_an_alert_stays_silent(evaluate, alert):
     for series in CASES[alert][1:]:
         evaluate(series, firing())
+
+
+def test_a_healthy_install_with_no_events_fires_nothing(evaluate):
+    busy = (
+        'outcome_passed',
+        'woken_by_poll',
+        'woken_by_start',
+        'boots_booted',
+    )
+    series = dict.fromkeys(busy, '0+3x120') | {'waits_in_progress': '2x120'}
+    evaluate(series | timer('hold_time_tenant', 12, 60), firing())
 
 
 def test_errors_from_ovn_count_too(evaluate):
