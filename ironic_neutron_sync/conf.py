@@ -1,7 +1,8 @@
 """The ``[neutron_sync]`` options, and a node's overrides of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -252,13 +253,30 @@ NODE_PROPERTIES = {
     'neutron_sync_mode': 'One of enforce, warn and off. Optional; defaults '
     'to [neutron_sync]mode.',
     'neutron_sync_timeout': "Seconds for one wait for the node's Neutron "
-    'ports. Optional; defaults to [neutron_sync]timeout.',
+    'ports. Optional; defaults to [neutron_sync]timeout. It is kept below '
+    "Ironic's callback timeouts.",
     'neutron_sync_bind_retries': 'How often a port is bound again after a '
     'refusal. Optional; defaults to [neutron_sync]bind_retries.',
     'neutron_sync_boot_timeout': 'Seconds of silence after which a boot is '
     'repeated. Optional; defaults to [neutron_sync]boot_timeout.',
 }
-_OVERRIDES = frozenset({*NODE_PROPERTIES, 'fail_on_binding_failure'})
+_SECONDS = _TIMEOUT, f'a number of seconds from 1 to {_DAY}'
+_OVERRIDES: dict[str, tuple[Any, str]] = {
+    'neutron_sync_mode': (_MODE, 'enforce, warn or off'),
+    'neutron_sync_timeout': _SECONDS,
+    'neutron_sync_bind_retries': (_RETRIES, 'a whole number, 0 or more'),
+    'neutron_sync_boot_timeout': _SECONDS,
+    'fail_on_binding_failure': (
+        functools.partial(strutils.bool_from_string, strict=True),
+        'true or false',
+    ),
+}
+#: The options in ``[conductor]`` by which Ironic fails a parked node.
+CALLBACK_TIMEOUTS = (
+    'deploy_callback_timeout',
+    'clean_callback_timeout',
+    'inspect_wait_timeout',
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -296,24 +314,62 @@ class Settings:
     #: None while the OVN proof is off.
     ovn: Ovn | None = None
 
-    def for_node(self, driver_info: Mapping[str, Any]) -> 'Settings':
-        """Apply a node's overrides, or raise BadSetting."""
-        if _OVERRIDES.isdisjoint(driver_info):
+    def for_node(
+        self,
+        driver_info: Mapping[str, Any],
+        callback_timeout: float = math.inf,
+    ) -> 'Settings':
+        """Apply a node's valid overrides. The validation refuses the rest."""
+        found = overrides(driver_info)
+        if not (own := found.values):
             return self
-        mode = _override(driver_info, 'neutron_sync_mode', _MODE)
-        if mode is None:
-            enforced = _override(driver_info, 'fail_on_binding_failure', _bool)
-            mode = holds.Mode.OFF if enforced is False else self.mode
-        timeout = _override(driver_info, 'neutron_sync_timeout', _TIMEOUT)
-        retries = _override(driver_info, 'neutron_sync_bind_retries', _RETRIES)
-        boot = _override(driver_info, 'neutron_sync_boot_timeout', _TIMEOUT)
+        # A node's owner can set these, and Ironic's timeout names no port.
+        longest = max(self.timeout, 0.9 * callback_timeout)
         return dataclasses.replace(
             self,
-            boot_timeout=boot or self.boot_timeout,
-            mode=holds.Mode(mode.lower()),
-            timeout=timeout or self.timeout,
-            bind_retries=self.bind_retries if retries is None else retries,
+            mode=found.mode or self.mode,
+            timeout=min(
+                own.get('neutron_sync_timeout', self.timeout), longest
+            ),
+            bind_retries=own.get(
+                'neutron_sync_bind_retries', self.bind_retries
+            ),
+            boot_timeout=own.get(
+                'neutron_sync_boot_timeout', self.boot_timeout
+            ),
         )
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Overrides:
+    """What a node's ``driver_info`` sets."""
+
+    values: Mapping[str, Any]
+    #: A sentence for each value that is not valid.
+    faults: Sequence[str]
+
+    @property
+    def mode(self) -> holds.Mode | None:
+        if mode := self.values.get('neutron_sync_mode'):
+            return holds.Mode(mode.lower())
+        unenforced = self.values.get('fail_on_binding_failure') is False
+        return holds.Mode.OFF if unenforced else None
+
+
+def overrides(driver_info: Mapping[str, Any]) -> Overrides:
+    values, faults = {}, []
+    for key, (convert, wanted) in _OVERRIDES.items():
+        value = driver_info.get(key)
+        if value is None or not (text := str(value).strip()):
+            continue
+        try:
+            values[key] = _number_given(convert(text))
+        except ValueError:
+            faults.append(
+                f'driver_info/{key} is not valid: it is '
+                f'"{explain.plain(text)}", and must be {wanted}.'
+            )
+    return Overrides(values, faults)
 
 
 def twin_of(own: str, override: str | None) -> str | None:
@@ -372,24 +428,8 @@ def _option(conf: cfg.ConfigOpts, name: str) -> Any:
         raise BadSetting(f'[{GROUP}]{name} is not valid: {reason}') from None
 
 
-def _override(driver_info: Mapping[str, Any], key: str, convert: Any) -> Any:
-    value = driver_info.get(key)
-    if value is None or not (text := str(value).strip()):
-        return None
-    try:
-        return _number_given(convert(text))
-    except ValueError as exc:
-        raise BadSetting(
-            f'driver_info/{key} is not valid: {explain.plain(exc, 200)}'
-        ) from None
-
-
 def _number_given(value: Any) -> Any:
     # oslo.config lets an empty number through as None, and "nan" as itself.
     if value is None or (isinstance(value, float) and math.isnan(value)):
         raise ValueError('a number is needed')
     return value
-
-
-def _bool(text: str) -> bool:
-    return bool(strutils.bool_from_string(text, strict=True))

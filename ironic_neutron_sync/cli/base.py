@@ -10,11 +10,14 @@ from collections.abc import Iterable, Sequence
 import contextlib
 import logging
 import re
-from typing import Any
+import shutil
+import types
+from typing import Any, TextIO
 
 from cliff import lister
 
 from ironic_neutron_sync.cli import failures
+from ironic_neutron_sync.cli import layout
 from ironic_neutron_sync.model import explain
 
 LOG = logging.getLogger(__name__)
@@ -89,7 +92,20 @@ class Table(lister.Lister):
         self, args: argparse.Namespace, columns: Sequence[str], rows: list[Row]
     ) -> None:
         """Print rows whose cells have been made safe."""
+        if args.formatter == 'table' and width(args):
+            # cliff's own fitting splits ids. Let it only select and sort.
+            self.formatter: Any = types.SimpleNamespace(emit_list=self._fit)
         super().produce_output(args, columns, rows)
+
+    def _fit(
+        self,
+        columns: Sequence[str],
+        data: Iterable[Row],
+        out: TextIO,
+        args: argparse.Namespace,
+    ) -> None:
+        for line in layout.table(columns, data, width(args)):
+            print(line, file=out)
 
     def print_empty(self, argv: Sequence[str]) -> None:
         """Print an empty document after a usage error, if ``-f`` is valid."""
@@ -108,6 +124,13 @@ class Table(lister.Lister):
         except ValueError as exc:
             args.columns = []
             raise failures.CommandError(str(exc)) from None
+
+
+def width(args: argparse.Namespace) -> int:
+    """The most characters on a line; 0 for no limit, as in a pipe."""
+    if args.max_width > 0:
+        return int(args.max_width)
+    return shutil.get_terminal_size().columns if args.fit_width else 0
 
 
 def printable(text: str) -> str:

@@ -1,8 +1,11 @@
 """Exit codes, and the errors that end a command without a traceback."""
 
+from collections.abc import Iterator
+import contextlib
 import enum
 
 from ironic_neutron_sync.neutron import client
+from ironic_neutron_sync.neutron import failure
 
 
 class Exit(enum.IntEnum):
@@ -22,6 +25,18 @@ class CommandError(Exception):
     def __init__(self, message: str, code: Exit = Exit.USAGE) -> None:
         super().__init__(message)
         self.code = code
+
+
+@contextlib.contextmanager
+def decoding(service: str) -> Iterator[None]:
+    """For code that takes an answer apart, deeper than ``shapes`` checks."""
+    try:
+        yield
+    except client.RequestFailed as exc:
+        raise of_service(service, exc) from None
+    except (AttributeError, LookupError, TypeError, ValueError) as exc:
+        error = failure.unusable(f'has a value of the wrong form ({exc!r})')
+        raise of_service(service, error) from None
 
 
 def of_service(service: str, error: client.RequestFailed) -> CommandError:

@@ -282,7 +282,6 @@ def _sentences(
 
 
 def _binding(seen: rules.Observation) -> str:
-    return (
-        f'vif_type {plain(seen.vif_type or "unknown")}, '
-        f'driver {plain(", ".join(seen.drivers) or "unknown")}'
-    )
+    if seen.vif_type == 'unbound':
+        return 'not bound'
+    return f'driver {plain(", ".join(seen.drivers) or "unknown")}'

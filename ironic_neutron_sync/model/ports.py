@@ -98,6 +98,11 @@ class Port:
         return links_in(self.profile)
 
     @property
+    def may_be_boot_port(self) -> bool:
+        """Tenants use that owner too, but Ironic names a device and a host."""
+        return self.owner == BOOT_OWNER and bool(self.device or self.host)
+
+    @property
     def plugged(self) -> bool:
         """Whether a mechanism driver has bound it."""
         return self.vif_type not in (None, 'unbound', 'binding_failed')

@@ -13,6 +13,7 @@ import json
 from ironic_neutron_sync.model import enums
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import serializing
 
 EVENT_TYPE = 'neutron-sync-timing'
@@ -35,6 +36,19 @@ class Outcome(enums.StrEnum):
     #: The conductor was stopped or went away, the mode was set to off, or the
     #: parked node was powered on or put into maintenance.
     INTERRUPTED = 'interrupted'
+
+
+#: Each ends the sentence "The wait ...".
+ENDINGS = {
+    Outcome.PASSED: 'passed',
+    Outcome.DEGRADED: 'passed without some of them',
+    Outcome.PORT_FAILED: 'failed',
+    Outcome.TIMED_OUT: 'timed out',
+    Outcome.NEUTRON_UNAVAILABLE: 'got no answer from Neutron',
+    Outcome.NOT_AUTHORIZED: 'was refused by Neutron',
+    Outcome.BIND_FAILED: 'failed at the bind',
+    Outcome.INTERRUPTED: 'was interrupted',
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -81,6 +95,8 @@ class Summary:
     #: The text with which the operation was failed; for a node with an
     #: instance, that is the tenant's. Empty if the node went on.
     reported: str = ''
+    #: The node's ``instance_uuid``, which Nova clears after a failure.
+    instance: str | None = None
 
     @property
     def tries(self) -> int:
@@ -114,22 +130,33 @@ def data_of(text: str | None) -> dict[str, object]:
     return dict(json.loads('{' + rest)) if mark else {}
 
 
+def subject(phase: needs.Phase) -> str:
+    things = 'resources' if phase is needs.Phase.REQUESTED else 'ports'
+    return f'The wait for the {phase} {things}'
+
+
+def tries(count: int) -> str:
+    return '1 try' if count == 1 else f'{count} tries'
+
+
 def sentence(entry: Summary | PowerOn) -> str:
     if isinstance(entry, PowerOn):
         return (
-            f'Powered on {entry.seconds:.1f} s after the {entry.phase} hold '
+            f'Powered on {entry.seconds:.1f} s after the {entry.phase} wait '
             'began.'
         )
-    parts = [f'{entry.bind:.1f} s in the bind']
+    parts = [f'{entry.bind:.1f} s in the bind requests']
     if entry.active is not None:
         parts.append(f'{entry.active:.1f} s more to ACTIVE')
     parts += [f'{s:.1f} s more for {name}' for name, s in entry.proofs.items()]
-    parts.append('1 try' if entry.tries == 1 else f'{entry.tries} tries')
+    parts.append(tries(entry.tries))
     text = (
-        f'The {entry.phase} hold ended as {entry.outcome} after '
-        f'{entry.total:.1f} s: {", ".join(parts)}.'
+        f'{subject(entry.phase)} took {entry.total:.1f} s in all, and '
+        f'{ENDINGS[entry.outcome]} ({", ".join(parts)}).'
     )
-    drivers = ', '.join(sorted({p.driver for p in entry.ports if p.driver}))
+    # Neutron names a driver even if that has failed to reach the switch.
+    ready = (port for port in entry.ports if port.state == rules.State.READY)
+    drivers = ', '.join(sorted({p.driver for p in ready if p.driver}))
     return f'{text} Bound by {explain.plain(drivers)}.' if drivers else text
 
 

@@ -34,22 +34,24 @@ def items(
 ) -> Iterator[Item]:
     wanted = filters(query)
     query = {**query, **wanted}
+    ends = set()
     # A filter with no value is left out of the URL, which lists everything.
     while all(wanted.values()):
         page, more = _parse(get(query), resource)
         _check(page, wanted)
         if more and not page:
             raise failure.unusable('has an empty page before its last')
+        if more and _text(_marker(page[-1])) in ends:
+            raise failure.unusable('ignores the marker, and repeats a page')
         yield from page
         if not more:
             return
+        ends.add(_text(_marker(page[-1])))
         if 'id' in wanted:
             # Unlike a marker, this still works if a port has been deleted.
             found = {_text(_marker(item)) for item in page}
             wanted['id'] = [i for i in wanted['id'] if _text(i) not in found]
             query['id'] = wanted['id']
-        elif query.get('marker') == _marker(page[-1]):
-            raise failure.unusable('ignores the marker')
         else:
             query['marker'] = _marker(page[-1])
 

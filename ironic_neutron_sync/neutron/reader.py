@@ -10,6 +10,7 @@ from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import failure
+from ironic_neutron_sync.neutron import shapes
 
 #: An id takes 40 bytes of the URL, and proxies commonly allow 8 KB.
 BATCH_SIZE = 150
@@ -93,6 +94,8 @@ def _read_ports(listing: _Listing, ids: list[str]) -> _Seen:
         # Ask for the ports again too, or their answer would age meanwhile.
         again = [*(id_ for id_ in subports if id_ not in found), *ids]
         found = {p['id']: p for p in listing.get('ports', again, _PORT_FIELDS)}
+    for port in found.values():
+        shapes.check(port, {name: shapes.PORT[name] for name in _PORT_FIELDS})
     return {id_: _observe(found[id_], found) for id_ in ids if id_ in found}
 
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, TypeVar
 from futurist import periodics
 from ironic.common import exception
 from ironic.common import states
+from ironic.conductor import utils
 from ironic.drivers import base
 from oslo_config import cfg
 from oslo_log import log
@@ -89,11 +90,27 @@ class SyncNetwork(base.NetworkInterface):
 
     @tenant_view.guarded
     def validate(self, task: _Task) -> None:
-        process.current().settings_for(task.node)
+        _check_overrides(task)
         occupancy.mark(task)  # Each deploy's preparation validates.
         _retried('Validating the networks', super().validate, task)
 
+    def validate_rescue(self, task: _Task) -> None:
+        try:
+            with tenant_view.guard(task):
+                _check_overrides(task)
+        except exception.InvalidParameterValue as exc:
+            if task.shared:
+                raise
+            # Ironic would answer 500. It has stored the password by now, and
+            # removes it only for the errors that it catches.
+            utils.remove_node_rescue_password(task.node, save=True)
+            raise exception.InstanceRescueFailure(
+                str(exc), code=exc.code
+            ) from None
+        super().validate_rescue(task)
+
     def validate_inspection(self, task: _Task) -> None:
+        _check_overrides(task)
         stock = super().validate_inspection
         _retried('Looking the inspection network up', stock, task)
 
@@ -281,6 +298,11 @@ class SyncNetwork(base.NetworkInterface):
         triggers.drop(process.current(), task)
         door = _door(task, phase)
         removal.remove(door, [door.network(phase)])
+
+
+def _check_overrides(task: _Task) -> None:
+    if faults := conf.overrides(task.node.driver_info or {}).faults:
+        raise exception.InvalidParameterValue(' '.join(faults).rstrip('.'))
 
 
 def _record_wired_links(task: _Task, leaving: Sequence[str]) -> None:

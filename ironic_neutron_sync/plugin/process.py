@@ -1,6 +1,5 @@
 """What one conductor process shares between its Holds."""
 
-import contextlib
 import dataclasses
 import datetime
 import functools
@@ -9,7 +8,6 @@ import math
 import threading
 import weakref
 
-from ironic.common import exception
 from ironic.common import keystone
 from ironic.common import rpc
 import openstack.connection
@@ -110,16 +108,13 @@ class Conductor:
         return self._settings
 
     def settings_for(self, node: protocols.NodeRow) -> conf.Settings:
-        try:
-            return self.settings.for_node(node.driver_info or {})
-        except conf.BadSetting as exc:
-            raise exception.InvalidParameterValue(str(exc)) from None
+        # Ironic takes 0 for no limit.
+        limits = (cfg.CONF.conductor[name] for name in conf.CALLBACK_TIMEOUTS)
+        limit = min(filter(None, limits), default=math.inf)
+        return self.settings.for_node(node.driver_info or {}, limit)
 
     def mode_for(self, node: protocols.NodeRow) -> holds.Mode:
-        """Never raises: a bad setting is reported by what depends on it."""
-        with contextlib.suppress(conf.BadSetting):
-            return self.settings.for_node(node.driver_info or {}).mode
-        return holds.Mode.ENFORCE
+        return self.settings_for(node).mode
 
     @property
     def manager(self) -> protocols.Manager | None:

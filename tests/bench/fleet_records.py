@@ -4,6 +4,7 @@ import datetime
 from typing import Any
 import uuid
 
+from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import rules
@@ -47,7 +48,7 @@ def nics_of(node: int) -> range:
 
 def node(index: int) -> Json:
     info: Json = {'agent_cached_clean_steps': {'deploy': _STEPS}}
-    record = {
+    record = dict.fromkeys(inventory.NODE_FIELDS) | {
         'uuid': _id(_NODE, index),
         'name': f'node-{index}',
         'driver': 'ipmi',

@@ -16,7 +16,7 @@ BOTH = ['provisioning', 'tenant']
 IN_PLACE = {'ipmi_disable_boot_timeout': False}
 ONE_TRY = {'neutron_sync_bind_retries': 0}
 _OPENED = re.compile(r'\d+ of \d+ \w+ ports ready')
-_WOKEN = re.compile(r'\(woken by (\w+)\)')
+_WOKEN = re.compile(r'"woken_by": "(\w+)"')
 
 
 def step(phase):

@@ -24,7 +24,7 @@ def lab(request, new_lab):
 
 def assert_woken_by_event(node, phase, conductor):
     (opening,) = clusters.openings(node, phase)
-    assert 'woken by event' in opening['event']
+    assert '"woken_by": "event"' in opening['event']
     assert opening['conductor'] == conductor.host
 
 

@@ -4,6 +4,7 @@ import openstack.exceptions
 import pytest
 
 from tests.functional import gates
+from tests.functional import wiring
 
 SHORT = {'neutron_sync_timeout': '15'}
 
@@ -37,7 +38,7 @@ def test_each_fault_fails_the_deploy_with_the_node_off(lab, phase):
         ),
         gates.start(lab, phase, 'never', driver_info=SHORT, **first): (
             'was still DOWN after',
-            "(vif_type other, driver lab-switch). Check the log of the port's",
+            "(driver lab-switch). Check the log of the port's",
         ),
     }
     doomed = gates.park(lab, phase)
@@ -82,3 +83,12 @@ def test_a_bad_override_is_refused_by_node_validation(lab):
     node.start_deploy()
     assert 'neutron_sync_timeout' in node.wait_for('deploy failed').last_error
     node.undeploy()
+
+
+@pytest.mark.long
+def test_a_rescue_with_a_bad_override_gets_400(lab):
+    node = wiring.active(lab)
+    patch = {'path': '/driver_info/neutron_sync_timeout', 'value': '10m'}
+    lab.cloud.baremetal.patch_node(node.id, [{'op': 'add'} | patch])
+    with pytest.raises(openstack.exceptions.BadRequestException, match='10m'):
+        wiring.rescue(node)

@@ -52,7 +52,7 @@ def test_the_system_scoped_notifier_wakes_a_gate(lab):
     clusters.await_calm(parked)
     finish(lab, parked)
     (opening,) = clusters.openings(parked.node, 'tenant')
-    assert 'woken by event' in opening['event']
+    assert '"woken_by": "event"' in opening['event']
     assert lab.journal.records('event', port=parked.port, answer=204)
 
 

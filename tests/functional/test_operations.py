@@ -109,7 +109,7 @@ def test_each_fact_has_one_log_line_and_one_history_entry(lab):
     passed.wait_for('active')
     failed.wait_for('deploy failed')
     for node, words in ((passed, 'ports ready'), (failed, 'went to ERROR')):
-        for text in 'DHCP readiness', 'hold ended as', words:
+        for text in 'DHCP readiness', 'in all, and', words:
             assert len(gates.logged(lab, node, text)) == 1, text
             assert len(wiring.notes(node, text)) == 1, text
     assert len(gates.logged(lab, passed, 'Powered on')) == 1

@@ -55,7 +55,7 @@ def test_it_outlives_heartbeats_and_its_conductor(world, caplog):
 def test_a_router_that_is_ready_parks_nothing(world):
     node = deploy(world, 'ACTIVE')
     assert node.state == 'active'
-    assert 'resources ready after 0.0 s (woken by start)' in node.notes
+    assert 'resources ready after 0.0 s.' in node.notes
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_an_event_causes_a_read_and_nothing_else(world, op, override):
     receiver.NeutronSyncEvents.poke(world.context, [port_of(node)])
     world.run()
     assert op.boots(node) == [['ACTIVE']]
-    assert 'woken by event' in node.notes
+    assert '"woken_by": "event"' in node.history('neutron-sync-timing')[-1]
 
 
 @ops.each()

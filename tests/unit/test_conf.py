@@ -106,9 +106,10 @@ def test_a_node_overrides_the_options(driver_info, mode, timeout):
         ('fail_on_binding_failure', 'perhaps'),
     ],
 )
-def test_a_bad_override_is_refused_by_name(key, value):
-    with pytest.raises(conf.BadSetting, match=f'driver_info/{key} is not'):
-        DEFAULTS.for_node({key: value})
+def test_a_bad_override_is_named_and_not_applied(key, value):
+    (fault,) = conf.overrides({key: value}).faults
+    assert fault.startswith(f'driver_info/{key} is not valid')
+    assert DEFAULTS.for_node({key: value}) == DEFAULTS
 
 
 def test_the_config_generator_finds_the_options():

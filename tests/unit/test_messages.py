@@ -42,10 +42,10 @@ def test_a_failed_binding_names_the_cable_the_cause_and_the_next_step(sim):
     [
         (
             DOWN,
-            'was still DOWN after 30.0 s (vif_type other, driver '
+            'was still DOWN after 30.0 s (driver '
             "genericswitch). Check the log of the port's mechanism driver",
         ),
-        (ERROR, 'went to ERROR after 0.0 s (vif_type other, driver generic'),
+        (ERROR, 'went to ERROR after 0.0 s (driver generic'),
         (None, 'was deleted after 0.0 s. Look for the DELETE'),
         (seen(host='other'), 'was bound to host other after 0.0 s, not to'),
         (seen(host=''), 'was bound to no host'),

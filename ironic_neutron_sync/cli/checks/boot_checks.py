@@ -8,20 +8,31 @@ from ironic_neutron_sync import conf
 from ironic_neutron_sync import script_sign
 from ironic_neutron_sync.cli.checks import config_files
 from ironic_neutron_sync.cli.checks import verdicts
+from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.model import holds
 
 _CALLBACK_TIMEOUTS = (
-    'deploy_callback_timeout',
-    'clean_callback_timeout',
+    *conf.CALLBACK_TIMEOUTS,
     'rescue_callback_timeout',
     'service_callback_timeout',
-    'inspect_wait_timeout',
 )
 _AS_CONDUCTOR = "on the conductor's host or in its container, as its user"
 
 
+def uses_neutrons_dhcp(config: cfg.ConfigOpts) -> bool:
+    """Whether any node can take its boot file from Neutron's DHCP."""
+    return config.dhcp.dhcp_provider == 'neutron' and any(
+        map(inventory.boots_by_pxe, config.enabled_boot_interfaces)
+    )
+
+
 def dhcp(config: cfg.ConfigOpts) -> verdicts.Verdicts:
     """Say what no check can show, so that a clean table does not claim it."""
+    if not uses_neutrons_dhcp(config):
+        yield verdicts.ok(
+            "Not checked: no node takes its boot file from Neutron's DHCP."
+        )
+        return
     yield verdicts.ok(
         'Not checked: ACTIVE does not prove that DHCP serves the boot file. '
         f'[neutron]port_setup_delay is {config.neutron.port_setup_delay} s; '

@@ -15,11 +15,6 @@ from ironic_neutron_sync.model import holds
 _NETWORK_INTERFACES = 'ironic.hardware.interfaces.network'
 _API_MIDDLEWARE = 'ironic.api.middleware'
 _MIDDLEWARE = 'neutron-sync'
-_CALLBACK_TIMEOUTS = (
-    'deploy_callback_timeout',
-    'clean_callback_timeout',
-    'inspect_wait_timeout',
-)
 
 
 def interfaces(config: cfg.ConfigOpts, gating: bool) -> verdicts.Verdicts:
@@ -82,7 +77,7 @@ def gating(
         yield verdicts.warn(
             f'Nodes on {stock} are not gated: {option} is on, but the mode is '
             'off.',
-            f'Set [{conf.GROUP}]mode to warn or enforce.',
+            f'Set [{conf.GROUP}]mode = enforce.',
         )
     else:
         yield verdicts.ok(f'Nodes on {stock} are gated.')
@@ -130,9 +125,9 @@ def middleware(
     elif listed:
         yield verdicts.ok("Neutron's events are passed to the conductors.")
     else:
-        yield verdicts.warn(
-            "Neutron's events are not used, so waits are polled.",
-            f'Add {_MIDDLEWARE} to [api]middleware where the API runs.',
+        yield verdicts.ok(
+            "Neutron's events are not used. Polling is as safe, and up to "
+            'a second slower.'
         )
 
 
@@ -140,8 +135,9 @@ def mode(config: cfg.ConfigOpts, settings: conf.Settings) -> verdicts.Verdicts:
     if settings.mode is not holds.Mode.ENFORCE:
         yield verdicts.warn(
             f'The mode is {settings.mode}, so a node is powered on even if '
-            'its ports are not ready.',
-            'Set [neutron_sync]mode = enforce when you are ready.',
+            'its ports are not ready. That can be less safe than stock '
+            'Ironic, which fails some of those operations.',
+            'Set [neutron_sync]mode = enforce.',
         )
     elif not config_files.option(
         config, 'neutron', 'fail_on_port_binding_failure', default=True
@@ -149,7 +145,8 @@ def mode(config: cfg.ConfigOpts, settings: conf.Settings) -> verdicts.Verdicts:
         yield verdicts.warn(
             '[neutron]fail_on_port_binding_failure = false has no effect on '
             'a gated node: a failed wait fails the operation.',
-            'To go on regardless, set [neutron_sync]mode = warn.',
+            'Remove it. For a node whose ports never become ACTIVE, set '
+            'driver_info/neutron_sync_mode=warn.',
         )
     else:
         yield verdicts.ok('A failed wait fails the operation.')
@@ -167,7 +164,7 @@ def _contradictions(
     config: cfg.ConfigOpts, settings: conf.Settings
 ) -> verdicts.Verdicts:
     ours = f'[neutron_sync]timeout ({settings.timeout:g} s)'
-    for name in _CALLBACK_TIMEOUTS:
+    for name in conf.CALLBACK_TIMEOUTS:
         limit = config_files.option(config, 'conductor', name)
         if limit and settings.timeout >= limit:
             yield verdicts.fail(

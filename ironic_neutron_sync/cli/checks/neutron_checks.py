@@ -33,7 +33,7 @@ def rows(
         yield 'binding', _bind(api)
         yield 'networks', _networks(config, api)
         if settings and not settings.ovn:
-            yield 'ovn', ovn_checks.proof_off(api)
+            yield 'ovn', ovn_checks.proof_off(config, api)
 
 
 def _read(

@@ -4,7 +4,10 @@ import contextlib
 import sys
 from typing import TYPE_CHECKING
 
+from oslo_config import cfg
+
 from ironic_neutron_sync import conf
+from ironic_neutron_sync.cli.checks import boot_checks
 from ironic_neutron_sync.cli.checks import verdicts
 from ironic_neutron_sync.cli.cloud import neutron_api
 from ironic_neutron_sync.neutron import client
@@ -23,8 +26,15 @@ _SIGNS = {
 }
 
 
-def proof_off(api: neutron_api.Neutron) -> verdicts.Verdicts:
-    if any(_shows(api, kind, *sign) for kind, sign in _SIGNS.items()):
+def proof_off(
+    config: cfg.ConfigOpts, api: neutron_api.Neutron
+) -> verdicts.Verdicts:
+    if not boot_checks.uses_neutrons_dhcp(config):
+        yield verdicts.ok(
+            'The OVN proof is off, and is not needed: no node takes its boot '
+            "file from Neutron's DHCP."
+        )
+    elif any(_shows(api, kind, *sign) for kind, sign in _SIGNS.items()):
         yield verdicts.warn(
             'Neutron runs on OVN, where ACTIVE does not show that the boot '
             'file is served, and the OVN proof is off.',

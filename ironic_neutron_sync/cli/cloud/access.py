@@ -22,6 +22,10 @@ from ironic_neutron_sync.neutron import redaction
 #: Seconds for one request, unless the cloud sets ``api_timeout``.
 TIMEOUT = 20.0
 
+EPILOG = (
+    'Credentials come from --os-cloud, --neutron-cloud, the other --os-* '
+    'flags and the OS_* variables; see "ironic-neutron-sync --help".'
+)
 _HINT = (
     'Name a cloud from clouds.yaml with --os-cloud, or set the OS_* variables.'
 )
@@ -33,29 +37,12 @@ class Cloud:
     neutron: neutron_api.Neutron
 
 
-def add_arguments(
-    parser: argparse.ArgumentParser, neutron: bool = True
-) -> None:
-    parser.epilog = (
-        'Credentials come from --os-cloud, the other --os-* flags and the '
-        'OS_* variables; see "ironic-neutron-sync --help".'
-    )
-    if neutron:
-        # By default Ironic wants a system's token, and Neutron a project's.
-        parser.add_argument(
-            '--neutron-cloud',
-            metavar='NAME',
-            type=str.strip,
-            help='another cloud in clouds.yaml, to read Neutron with',
-        )
-
-
-def connect(options: argparse.Namespace, neutron_cloud: str | None) -> Cloud:
+def connect(options: argparse.Namespace) -> Cloud:
     """Load the credentials in the global options. No request is made yet."""
     given = os_options.given(options)
     first = second = _connection(given)
-    if neutron_cloud:
-        second = _connection(os_options.for_other_cloud(given, neutron_cloud))
+    if other := options.neutron_cloud:
+        second = _connection(os_options.for_other_cloud(given, other))
     timeout = second.config.config['api_timeout']
     return Cloud(
         ironic_api.Ironic(first), neutron_api.Neutron(second, timeout)

@@ -8,6 +8,7 @@ import uuid
 
 from oslo_utils import timeutils
 
+from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.neutron import client
@@ -68,6 +69,20 @@ class CommandDoor:
 def may_be_running(error: client.RequestFailed) -> bool:
     """Whether we, or a proxy, stopped waiting for the request."""
     return error.timed_out or error.status == 502
+
+
+def refusal(neutron: client.Client) -> str | None:
+    """What to tell a user who may not change a port's binding."""
+    try:
+        if may_bind(neutron):
+            return None
+    except client.RequestFailed as exc:
+        raise failures.of_service('Neutron', exc) from None
+    return (
+        'Neutron does not let these credentials bind or unbind a port. By '
+        'default that takes the service role; admin is not enough. Give such '
+        'a user with --neutron-cloud.'
+    )
 
 
 def may_bind(neutron: client.Client) -> bool:

@@ -12,7 +12,14 @@ from ironic_neutron_sync.model import boot_summary
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import summary
 from ironic_neutron_sync.neutron import redaction
+from ironic_neutron_sync.neutron import shapes
 
+FIELDS: shapes.Types = {
+    'created_at': str,
+    'severity': str | None,
+    'event_type': str | None,
+    'event': str | None,
+}
 _NOTE = 'neutron-sync'
 
 

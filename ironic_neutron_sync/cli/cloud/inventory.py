@@ -15,46 +15,55 @@ from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import policy
 from ironic_neutron_sync.model import stored
+from ironic_neutron_sync.neutron import shapes
 
-NODE_FIELDS = (
-    'uuid',
-    'name',
-    'driver',
-    'conductor_group',
-    'shard',
-    'resource_class',
-    'parent_node',
-    'network_interface',
-    'deploy_interface',
-    'boot_interface',
-    'network_data',
-    'instance_info',
-    'instance_uuid',
+_TEXT, _OBJECT = str | None, dict | None
+NODE_FIELDS: shapes.Types = {
+    'uuid': str,
+    'name': _TEXT,
+    'driver': str,
+    'conductor_group': _TEXT,
+    'shard': _TEXT,
+    'resource_class': _TEXT,
+    'parent_node': _TEXT,
+    'network_interface': str,
+    'deploy_interface': _TEXT,
+    'boot_interface': _TEXT,
+    'network_data': _OBJECT,
+    'instance_info': _OBJECT,
+    'instance_uuid': _TEXT,
     # Ironic redacts fields for an owner unless these are asked for too.
-    'owner',
-    'lessee',
-    'provision_state',
-    'target_provision_state',
-    'provision_updated_at',
-    'power_state',
-    'reservation',
-    'maintenance',
-    'maintenance_reason',
-    'deploy_step',
-    'clean_step',
-    'service_step',
-    'inspection_started_at',
-    'driver_internal_info',
-    'last_error',
-)
-NIC_FIELDS = ('uuid', 'node_uuid', 'address', 'internal_info', 'updated_at')
-PORT_FIELDS = (
-    *NIC_FIELDS,
-    'portgroup_uuid',
-    'local_link_connection',
-    'pxe_enabled',
-    'is_smartnic',
-)
+    'owner': _TEXT,
+    'lessee': _TEXT,
+    'provision_state': str,
+    'target_provision_state': _TEXT,
+    'provision_updated_at': _TEXT,
+    'power_state': _TEXT,
+    'reservation': _TEXT,
+    'maintenance': bool,
+    'maintenance_reason': _TEXT,
+    'deploy_step': _OBJECT,
+    'clean_step': _OBJECT,
+    'service_step': _OBJECT,
+    'inspection_started_at': _TEXT,
+    'driver_info': _OBJECT,
+    'driver_internal_info': _OBJECT,
+    'last_error': _TEXT,
+}
+NIC_FIELDS: shapes.Types = {
+    'uuid': str,
+    'node_uuid': str,
+    'address': _TEXT,
+    'internal_info': _OBJECT,
+    'updated_at': _TEXT,
+}
+PORT_FIELDS: shapes.Types = {
+    **NIC_FIELDS,
+    'portgroup_uuid': _TEXT,
+    'local_link_connection': _OBJECT,
+    'pxe_enabled': bool | None,
+    'is_smartnic': bool | None,
+}
 
 # Boot interfaces that do not use PXE. The API shows only their names.
 _MEDIA = re.compile('virtual-media|https')
@@ -98,6 +107,7 @@ class ApiNode:
     clean_step: _Json
     service_step: _Json
     inspection_started: datetime.datetime | None
+    overrides: conf.Overrides
     #: Only the keys that we read, to save memory on a large fleet.
     driver_internal_info: _Json
     last_error: str | None
@@ -118,12 +128,12 @@ class ApiNode:
             conductor_group=node['conductor_group'] or '',
             shard=node['shard'] or '',
             resource_class=node['resource_class'] or '',
-            parent=node.get('parent_node'),
+            parent=node['parent_node'],
             network_interface=node['network_interface'],
             override=explain.plain(override) if override else None,
             deploy_interface=instance_info.get('deploy_interface')
             or node['deploy_interface'],
-            boots_by_pxe=not _MEDIA.search(str(boot)),
+            boots_by_pxe=boots_by_pxe(str(boot)),
             static_macs=needs.static_macs(node['network_data']),
             instance=node['instance_uuid'],
             state=node['provision_state'],
@@ -138,6 +148,7 @@ class ApiNode:
             clean_step=node['clean_step'] or {},
             service_step=node['service_step'] or {},
             inspection_started=_time(node['inspection_started_at']),
+            overrides=conf.overrides(node['driver_info'] or {}),
             driver_internal_info={
                 key: value
                 for key, value in (node['driver_internal_info'] or {}).items()
@@ -227,6 +238,10 @@ def _nic(nic: _Json, members: Sequence[_Json]) -> ApiNic:
         links=links,
         updated=_time(nic['updated_at']),
     )
+
+
+def boots_by_pxe(boot_interface: str) -> bool:
+    return not _MEDIA.search(boot_interface)
 
 
 def _time(text: str | None) -> datetime.datetime | None:

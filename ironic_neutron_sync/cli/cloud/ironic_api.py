@@ -1,6 +1,6 @@
 """Ironic's API as JSON, in few requests."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 import contextlib
 import functools
 import logging
@@ -18,6 +18,7 @@ from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import paging
+from ironic_neutron_sync.neutron import shapes
 
 LOG = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ _PAGE = 500
 _HISTORY_PAGE = 100
 # Up to this many nodes, ask for each node's NICs instead of listing all NICs.
 _FEW = 10
+_UUID = {'uuid': str}
 
 PARTIAL_VIEW = (
     'A project sees only the nodes that it owns or leases; for all of them, '
@@ -70,14 +72,14 @@ class Ironic:
         if named := [self.node(name) for name in names]:
             return list({node.uuid: node for node in named}.values())
         listed = self.each_node(inventory.NODE_FIELDS, say)
-        return [inventory.ApiNode.from_json(node) for node in listed]
+        return list(map(_node, listed))
 
     def each_node(
-        self, fields: Sequence[str] | None, say: progress.Say = progress.quiet
+        self, wanted: shapes.Types, say: progress.Say = progress.quiet
     ) -> Iterator[_Json]:
-        """Every node as JSON, a page at a time; None asks for all fields."""
+        """Every node as JSON, a page at a time."""
         count = 0
-        listed = self._list('nodes', fields, include_children=True)
+        listed = self._list('nodes', wanted, include_children=True)
         for count, node in enumerate(listed, 1):
             if count % _PAGE == 0:
                 say(f'Read {count} nodes')
@@ -93,23 +95,31 @@ class Ironic:
         with contextlib.suppress(ValueError):
             name = rules.canonical_id(name)
         path = urllib.parse.quote(name, safe='', errors='replace')
-        fields = ','.join([*inventory.NODE_FIELDS, 'conductor'])
+        names = ','.join([*inventory.NODE_FIELDS, 'conductor'])
         body: _Json = {}
         try:
             body = self.request(
-                'GET', f'/nodes/{path}', params={'fields': fields}
+                'GET', f'/nodes/{path}', params={'fields': names}
             )
         except client.RequestFailed as exc:
             if exc.status not in (400, 404):
                 raise failures.of_service('Ironic', exc) from None
             # Check that this is Ironic: any web server can answer 404.
-            next(self._list('nodes', ['uuid'], limit=1), None)
+            next(self._list('nodes', _UUID, limit=1), None)
         if 'uuid' not in body:
             raise UnknownNode(
                 f'Ironic has no node "{explain.plain(name)}" that these '
                 'credentials may see.'
             )
-        return inventory.ApiNode.from_json(body)
+        with failures.decoding('Ironic'):
+            shapes.check(body, inventory.NODE_FIELDS, whole=True)
+        return _node(body)
+
+    def host_of(self, instance: str) -> str | None:
+        """The UUID of the node that has an instance."""
+        query = {'instance_uuid': rules.canonical_id(instance)}
+        found = self._list('nodes', _UUID, **query)
+        return next((node['uuid'] for node in found), None)
 
     def nics(
         self, nodes: Collection[inventory.ApiNode]
@@ -118,17 +128,18 @@ class Ironic:
         queries: list[dict[str, Any]] = [{'node': n.uuid} for n in nodes]
         found: dict[str, list[inventory.ApiNic]] = {n.uuid: [] for n in nodes}
         for query in queries if len(nodes) <= _FEW else [{}]:
-            ports = list(self._list('ports', inventory.PORT_FIELDS, **query))
-            groups = self._list('portgroups', inventory.NIC_FIELDS, **query)
-            for nic in inventory.nics(ports, groups):
+            for nic in self.every_nic(portgroups=True, **query):
                 if nic.node in found:
                     found[nic.node].append(nic)
         return found
 
-    def every_nic(self) -> list[inventory.ApiNic]:
-        """The ports of all nodes, with no portgroup."""
-        ports = list(self._list('ports', inventory.PORT_FIELDS))
-        return list(inventory.nics(ports, ()))
+    def every_nic(
+        self, *, portgroups: bool = False, **query: Any
+    ) -> list[inventory.ApiNic]:
+        ports = list(self._list('ports', inventory.PORT_FIELDS, **query))
+        groups = self._list('portgroups', inventory.NIC_FIELDS, **query)
+        with failures.decoding('Ironic'):
+            return list(inventory.nics(ports, groups if portgroups else ()))
 
     def whole_nic(self, nic: inventory.ApiNic) -> _Json:
         """With every field that this Ironic has, such as a bond's physnet."""
@@ -146,7 +157,11 @@ class Ironic:
     def history(self, uuid: str) -> Iterator[history.Entry]:
         """A node's entries, newest first, fetched as they are needed."""
         try:
-            yield from map(history.Entry.from_json, self._newest_first(uuid))
+            for entry in self._newest_first(uuid):
+                with failures.decoding('Ironic'):
+                    shapes.check(entry, history.FIELDS, whole=True)
+                    found = history.Entry.from_json(entry)
+                yield found
         except client.RequestFailed as exc:
             if exc.status == 404 or forbidden(exc):
                 raise history.HistoryUnavailable(
@@ -192,21 +207,33 @@ class Ironic:
             if forbidden(exc):
                 return None
             raise failures.of_service('Ironic', exc) from None
-        return {
-            driver['name']: driver['enabled_network_interfaces']
-            for driver in body['drivers']
-        }
+        with failures.decoding('Ironic'):
+            return {
+                driver['name']: list(driver['enabled_network_interfaces'])
+                for driver in body['drivers']
+            }
 
     def _list(
-        self, kind: str, fields: Sequence[str] | None, **query: Any
+        self, kind: str, wanted: shapes.Types, **query: Any
     ) -> Iterator[_Json]:
-        which = {'fields': ','.join(fields)} if fields else {'detail': True}
+        # Ironic gives a node's dates only in a full listing.
+        dated = kind == 'nodes' and 'created_at' in wanted
+        which = {'detail': True} if dated else {'fields': ','.join(wanted)}
         query = {**which, 'limit': _PAGE, **query}
         LOG.debug('Ironic: GET /%s', kind)
         try:
-            yield from self._client.iterate(kind, query, **_arguments(VERSION))
+            for item in self._client.iterate(
+                kind, query, **_arguments(VERSION)
+            ):
+                shapes.check(item, wanted, whole=True)
+                yield item
         except client.RequestFailed as exc:
             raise failures.of_service('Ironic', exc) from None
+
+
+def _node(node: _Json) -> inventory.ApiNode:
+    with failures.decoding('Ironic'):
+        return inventory.ApiNode.from_json(node)
 
 
 def forbidden(error: client.RequestFailed) -> bool:

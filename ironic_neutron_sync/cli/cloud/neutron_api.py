@@ -14,6 +14,7 @@ from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import reader
+from ironic_neutron_sync.neutron import shapes
 
 LOG = logging.getLogger(__name__)
 
@@ -78,15 +79,18 @@ class Neutron:
         for port in self.ports(ports.FIELDS, **query):
             if HOST not in port:
                 raise hidden()
-            yield ports.Port.from_json(port)
+            with failures.decoding('Neutron'):
+                shapes.check(port, shapes.PORT)
+                found = ports.Port.from_json(port)
+            yield found
 
     def shows_segments(self) -> bool:
         """Whether ``provider:*`` is visible, which also takes an admin."""
         networks = self._list('networks', ['id', _SEGMENT], limit=1)
         return _SEGMENT in next(networks, {})
 
-    def ports(self, fields: Sequence[str], **query: object) -> Iterator[_Json]:
-        return self._list('ports', fields, **query)
+    def ports(self, names: Sequence[str], **query: object) -> Iterator[_Json]:
+        return self._list('ports', names, **query)
 
     def networks_called(self, text: str) -> list[str]:
         """The ids of the networks that have this name or UUID."""
@@ -98,7 +102,8 @@ class Neutron:
     def networks_named(self, name: str) -> list[str]:
         # Compare the case too, as Ironic does. MySQL's filter ignores it.
         found = self._list('networks', ['id', 'name'], name=name)
-        return [network['id'] for network in found if network['name'] == name]
+        with failures.decoding('Neutron'):
+            return [each['id'] for each in found if each['name'] == name]
 
     def has(self, kind: str, uuid: str) -> bool:
         if not uuidutils.is_uuid_like(uuid):
@@ -114,9 +119,9 @@ class Neutron:
         return True
 
     def _list(
-        self, kind: str, fields: Sequence[str], **query: object
+        self, kind: str, names: Sequence[str], **query: object
     ) -> Iterator[_Json]:
-        query = {'fields': fields, 'limit': _PAGE, **query}
+        query = {'fields': names, 'limit': _PAGE, **query}
         LOG.debug('Neutron: GET /%s', kind)
         try:
             yield from self.client.iterate(kind, query)

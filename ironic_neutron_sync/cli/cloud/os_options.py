@@ -49,6 +49,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             metavar=name.upper(),
             help=text,
         )
+    # By default Ironic wants a system's token, and Neutron a project's.
+    group.add_argument(
+        '--neutron-cloud',
+        metavar='NAME',
+        type=str.strip,
+        default=os.environ.get('OS_NEUTRON_CLOUD'),
+        help='another cloud in clouds.yaml, for Neutron (default: '
+        'OS_NEUTRON_CLOUD)',
+    )
     group.add_argument(
         '--insecure',
         dest='os_insecure',

@@ -44,7 +44,7 @@ class Adopt(base.Table):
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        access.add_arguments(parser, neutron=False)
+        parser.epilog = access.EPILOG
         parser.add_argument(
             'nodes', nargs='*', metavar='NODE', help='name or UUID'
         )
@@ -75,7 +75,7 @@ class Adopt(base.Table):
                 'Give either nodes or --all. A filter, such as --shard, '
                 'stands for --all.'
             )
-        ironic = access.connect(self.app.options, None).ironic
+        ironic = access.connect(self.app.options).ironic
         with progress.shown('Reading Ironic') as say:
             nodes = interface_change.select(ironic.nodes(args.nodes), filters)
             policy = interface_change.InterfaceChange(

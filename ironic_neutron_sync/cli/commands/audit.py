@@ -9,10 +9,13 @@ from ironic_neutron_sync.cli import base
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
 from ironic_neutron_sync.cli.cloud import access
+from ironic_neutron_sync.cli.cloud import door
 from ironic_neutron_sync.cli.cloud import ironic_api
 from ironic_neutron_sync.cli.nodes import findings
 from ironic_neutron_sync.cli.nodes import link_findings
+from ironic_neutron_sync.cli.nodes import node_search
 from ironic_neutron_sync.cli.nodes import port_index
+from ironic_neutron_sync.cli.nodes import repair_policy
 from ironic_neutron_sync.cli.nodes import repairs
 from ironic_neutron_sync.cli.nodes import survey
 
@@ -29,7 +32,13 @@ class Audit(base.Table):
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        access.add_arguments(parser)
+        parser.epilog = access.EPILOG
+        parser.add_argument(
+            'nodes',
+            nargs='*',
+            metavar='NODE',
+            help=f'{node_search.HELP} (default: every node)',
+        )
         parser.add_argument(
             '--fix', action='store_true', help='print the plan of repairs'
         )
@@ -54,10 +63,13 @@ class Audit(base.Table):
     def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
         if args.apply and not args.fix:
             raise failures.CommandError('--apply goes with --fix.')
-        cloud = access.connect(self.app.options, args.neutron_cloud)
+        cloud = access.connect(self.app.options)
         with progress.shown(_READING) as say:
             networks = survey.network_ids(cloud.neutron, args.boot_network)
-            found = _find(cloud, networks, say)
+            named = node_search.nodes(cloud.ironic, args.nodes, say)
+            found = _find(
+                cloud, {n.uuid for n in named}, networks, args.fix, say
+            )
             if _problems(found):
                 self.code = failures.Exit.NO
             if args.apply:
@@ -66,7 +78,7 @@ class Audit(base.Table):
                 yield from (_row(finding, None) for finding in found)
                 LOG.info('Nothing was changed. Add --apply to carry this out.')
             else:
-                yield from (finding[: len(_COLUMNS)] for finding in found)
+                yield from ((*each[:4], each.detail) for each in found)
 
     def _apply(
         self,
@@ -105,22 +117,47 @@ def _row(
 
 
 def _problems(found: Iterable[findings.Finding]) -> int:
-    """A healthy cloud has unproven links, so those do not count."""
-    return sum(each.problem != link_findings.UNPROVEN for each in found)
+    return sum(each.problem not in findings.NOTICES for each in found)
+
+
+def _within_rights(
+    cloud: access.Cloud, found: list[findings.Finding]
+) -> list[findings.Finding]:
+    """Plan no unbind that Neutron would refuse."""
+    unbind = repair_policy.Fix.UNBIND
+    if all(each.fix is not unbind for each in found):
+        return found
+    if not (refusal := door.refusal(cloud.neutron.client)):
+        return found
+    LOG.warning('%s', refusal)
+    return [
+        each._replace(fix=None, advice=f'{each.advice} {refusal}')
+        if each.fix is unbind
+        else each
+        for each in found
+    ]
 
 
 def _look(
-    fleet: port_index.PortIndex, networks: Collection[str]
+    fleet: port_index.PortIndex, named: set[str], networks: Collection[str]
 ) -> list[findings.Finding]:
     found = [*findings.find(fleet, networks), *link_findings.find(fleet)]
-    return sorted(found, key=lambda finding: finding[:4])
+    for node in fleet.nodes.values():
+        found += findings.of_overrides(node)
+    chosen = (each for each in found if not named or each.uuid in named)
+    return sorted(chosen, key=lambda finding: finding[:4])
 
 
 def _find(
-    cloud: access.Cloud, networks: Collection[str], say: progress.Say
+    cloud: access.Cloud,
+    named: set[str],
+    networks: Collection[str],
+    to_fix: bool,
+    say: progress.Say,
 ) -> list[findings.Finding]:
+    # Read every node even so: a repair's safety depends on the others.
     fleet = survey.whole(cloud, lambda text: say(f'{_READING}. {text}'))
-    found = _look(fleet, networks)
+    found = _look(fleet, named, networks)
     if _problems(found):
         # Look again, and keep what both looks find. An operation that began
         # between the reads of Ironic and Neutron looks like a fault once.
@@ -129,28 +166,31 @@ def _find(
         fleet = survey.whole(
             cloud, lambda text: say(f'{_READING} again. {text}')
         )
-        found = [f for f in _look(fleet, networks) if f.key in first]
+        found = [f for f in _look(fleet, named, networks) if f.key in first]
     if fleet.may_be_two_clouds():
         found = findings.without_detaches(found)
-    if not fleet.complete:
+    if to_fix:
+        found = _within_rights(cloud, found)
+    if not (fleet.complete or named):
         LOG.warning(
             'The ports of deleted nodes were not looked for. %s',
             ironic_api.PARTIAL_VIEW,
         )
-    if hidden := sum(node.info_hidden for node in fleet.nodes.values()):
+    nodes = [n for n in fleet.nodes.values() if not named or n.uuid in named]
+    if hidden := sum(node.info_hidden for node in nodes):
         LOG.warning(
             'Unproven links were not looked for on %d of the nodes, as these '
             'credentials may not read driver_internal_info.',
             hidden,
         )
-    judged = sum(map(findings.judged, fleet.nodes.values()))
+    judged = sum(map(findings.judged, nodes))
     LOG.info(
         'Problems: %d. Repairable with --fix: %d. Nodes audited: %d. Left out '
-        'as locked: %d. Unproven links: %d.',
+        'as locked: %d. Unproven links: %d. No switch was read.',
         _problems(found),
         sum(bool(finding.fix) for finding in found),
         judged,
-        len(fleet.nodes) - judged,
-        len(found) - _problems(found),
+        len(nodes) - judged,
+        sum(finding.problem == findings.UNPROVEN for finding in found),
     )
     return found

@@ -12,7 +12,8 @@ from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import ironic_api
 from ironic_neutron_sync.cli.cloud import neutron_api
 from ironic_neutron_sync.cli.commands import lab_command
-from ironic_neutron_sync.cli.nodes import diagnosis
+from ironic_neutron_sync.cli.nodes import description
+from ironic_neutron_sync.cli.nodes import node_view
 
 LOG = logging.getLogger(__name__)
 
@@ -51,5 +52,5 @@ def _explain(
         ironic_api.Ironic(connection, access.TIMEOUT),
         neutron_api.Neutron(connection, access.TIMEOUT),
     )
-    facts = diagnosis.facts(diagnosis.gather(cloud, node))
-    return '\n'.join(diagnosis.page(facts, width)).splitlines()
+    facts = description.facts(node_view.gather(cloud, node), once=True)
+    return '\n'.join(description.page(facts, width)).splitlines()

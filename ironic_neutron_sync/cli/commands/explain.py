@@ -1,15 +1,17 @@
-"""``explain``: one node's ports, its last hold, and what to do next."""
+"""``explain``: what is wrong with one node, and what to do next."""
 
 import argparse
 from collections.abc import Iterable, Sequence
 import logging
-import shutil
 
 from ironic_neutron_sync.cli import base
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
 from ironic_neutron_sync.cli.cloud import access
-from ironic_neutron_sync.cli.nodes import diagnosis
+from ironic_neutron_sync.cli.nodes import description
+from ironic_neutron_sync.cli.nodes import node_ports
+from ironic_neutron_sync.cli.nodes import node_search
+from ironic_neutron_sync.cli.nodes import node_view
 
 LOG = logging.getLogger(__name__)
 
@@ -21,18 +23,21 @@ class Explain(base.Table):
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        access.add_arguments(parser)
-        parser.add_argument('node', metavar='NODE', help='name or UUID')
+        parser.epilog = access.EPILOG
+        parser.add_argument('node', metavar='NODE', help=node_search.HELP)
         return parser
 
     def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
-        cloud = access.connect(self.app.options, args.neutron_cloud)
-        with progress.shown('Reading Ironic and Neutron'):
-            view = diagnosis.gather(cloud, args.node)
-        for problem in filter(None, (view.history.missing, view.outage)):
+        cloud = access.connect(self.app.options)
+        with progress.shown('Reading Ironic and Neutron') as say:
+            view = node_view.gather(cloud, args.node, say)
+        hidden = node_ports.is_hidden(view.node) and node_ports.REDACTED
+        for problem in filter(
+            None, (view.history.missing, view.outage, hidden)
+        ):
             LOG.error('%s', problem)
             self.code = failures.Exit.SERVICE
-        return diagnosis.facts(view)
+        return description.facts(view, once=_as_page(args))
 
     def emit(
         self,
@@ -40,11 +45,14 @@ class Explain(base.Table):
         columns: Sequence[str],
         rows: list[base.Row],
     ) -> None:
-        """For people, a page reads better than a table of three columns."""
-        if args.formatter != 'table' or args.columns or args.sort_columns:
+        if not _as_page(args):
             return super().emit(args, columns, rows)
-        width = args.max_width
-        if width < 1 and args.fit_width:
-            width = shutil.get_terminal_size().columns - 1
-        for line in diagnosis.page(rows, width):
+        for line in description.page(rows, base.width(args)):
             print(line, file=self.app.stdout)
+
+
+def _as_page(args: argparse.Namespace) -> bool:
+    """For people, a page reads better than a table of three columns."""
+    return args.formatter == 'table' and not (
+        args.columns or args.sort_columns
+    )

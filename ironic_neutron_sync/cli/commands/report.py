@@ -43,7 +43,7 @@ class ReportHolds(base.Table):
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        access.add_arguments(parser, neutron=False)
+        parser.epilog = access.EPILOG
         parser.add_argument(
             '--since',
             type=_time,
@@ -63,7 +63,7 @@ class ReportHolds(base.Table):
             action='append',
             type=lambda text: text.strip().lower(),
             choices=hold_stats.GROUPS,
-            help='only these rows; can be repeated',
+            help='only these rows; can be repeated (default: all but node)',
         )
         return parser
 
@@ -72,15 +72,15 @@ class ReportHolds(base.Table):
         period = hold_stats.Period(args.since, end)
         if period.start >= period.end:
             raise failures.CommandError(f'The period {period} is empty.')
-        ironic = access.connect(self.app.options, None).ironic
+        ironic = access.connect(self.app.options).ironic
         counted, nodes = hold_stats.Tallies(), []
         with progress.shown('Reading Ironic') as say:
             for ended, coverage in hold_stats.read(ironic, period, say):
                 nodes.append(coverage)
-                for each in ended:
-                    counted.add(each)
+                counted.add(coverage.name, ended)
         LOG.info(
-            'Holds %s: %d. Nodes with a hold: %d. Boots: %d.',
+            'Waits for ports %s: %d, on %d of the nodes. Boots: %d. Times '
+            'are in seconds, and the worst comes first.',
             period,
             sum(node.holds for node in nodes),
             sum(node.holds > 0 for node in nodes),
@@ -92,7 +92,7 @@ class ReportHolds(base.Table):
             self.code = failures.Exit.SERVICE
         elif nodes and not any(node.oldest for node in nodes):
             self.code = failures.Exit.NO
-        groups = dict.fromkeys(args.by or hold_stats.GROUPS)
+        groups = dict.fromkeys(args.by or hold_stats.USUAL_GROUPS)
         return [line for by in groups for line in counted.lines(by)]
 
 

@@ -37,7 +37,7 @@ class Rewire(base.Table):
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        access.add_arguments(parser)
+        parser.epilog = access.EPILOG
         parser.add_argument(
             'nodes', nargs='*', metavar='NODE', help='name or UUID'
         )
@@ -57,7 +57,7 @@ class Rewire(base.Table):
     def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
         if bool(args.nodes) + len(args.switch) != 1:
             raise failures.CommandError('Give either nodes or one --switch.')
-        cloud = access.connect(self.app.options, args.neutron_cloud)
+        cloud = access.connect(self.app.options)
         with progress.shown('Reading Ironic and Neutron') as say:
             run = _RewireRun(cloud, args, say)
             try:
@@ -91,7 +91,10 @@ class _RewireRun:
         self._switch: set[str] = set()
         for name in args.switch:
             self._switch = rewire_plan.switch_called(name, fleet)
-        _check_role(cloud)
+        if refusal := door.refusal(cloud.neutron.client):
+            raise failures.CommandError(
+                f'{refusal} Nothing was changed.', failures.Exit.SERVICE
+            )
         # A driver may work on the switch inside the request.
         timeout = max(cloud.neutron.timeout, policy.LONGEST_WRITE)
         self._door = door.CommandDoor(
@@ -186,17 +189,3 @@ class _RewireRun:
 
 def _command(vifs: Sequence[rewire_plan.Vif]) -> str:
     return node_ports.rewire({v.node.uuid: v.node for v in vifs}.values())
-
-
-def _check_role(cloud: access.Cloud) -> None:
-    try:
-        allowed = door.may_bind(cloud.neutron.client)
-    except client.RequestFailed as exc:
-        raise failures.of_service('Neutron', exc) from None
-    if not allowed:
-        raise failures.CommandError(
-            'Neutron does not let these credentials bind a port, so nothing '
-            'was changed. By default that takes the service role; admin is '
-            'not enough. Give such a user with --neutron-cloud.',
-            failures.Exit.SERVICE,
-        )

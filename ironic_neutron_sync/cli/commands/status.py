@@ -1,10 +1,10 @@
 """``status``: which nodes wait, and why."""
 
 import argparse
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 import dataclasses
+import functools
 import logging
-import shutil
 import time
 
 from oslo_utils import timeutils
@@ -16,14 +16,15 @@ from ironic_neutron_sync.cli import progress
 from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.nodes import last_hold
+from ironic_neutron_sync.cli.nodes import link_index
 from ironic_neutron_sync.cli.nodes import node_ports
+from ironic_neutron_sync.cli.nodes import node_search
 from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import links
 
 LOG = logging.getLogger(__name__)
 
 _WATCH_EVERY = 2.0
-# On a narrower terminal, print YAML: a table would split ids and words.
-_TABLE_WIDTH = 120
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,15 +57,21 @@ class Status(base.Table):
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        access.add_arguments(parser)
-        width = shutil.get_terminal_size().columns
-        if self.app.stdout.isatty() and width < _TABLE_WIDTH:
-            parser.set_defaults(formatter='yaml')
+        parser.epilog = access.EPILOG
         parser.add_argument(
             'nodes',
             nargs='*',
             metavar='NODE',
-            help='name or UUID (default: every node)',
+            help=f'{node_search.HELP} (default: every node)',
+        )
+        parser.add_argument(
+            '--failed',
+            action='store_true',
+            help='show the nodes that have failed instead, with each cause',
+        )
+        parser.add_argument(
+            '--switch',
+            help='only nodes with a NIC on this switch_info or switch_id',
         )
         parser.add_argument(
             '--watch', action='store_true', help='go on until interrupted'
@@ -72,18 +79,26 @@ class Status(base.Table):
         return parser
 
     def rows(self, args: argparse.Namespace) -> Iterable[base.Row]:
-        cloud = access.connect(self.app.options, args.neutron_cloud)
+        cloud = access.connect(self.app.options)
         with progress.shown('Reading Ironic and Neutron') as say:
-            view = _look(cloud, args.nodes, say)
+            named = node_search.nodes(cloud.ironic, args.nodes, say)
+            look = functools.partial(
+                _look,
+                cloud,
+                [node.uuid for node in named],
+                None if args.switch is None else _on(cloud, args.switch),
+                args.failed,
+            )
+            view = look(say)
         if args.watch:
-            self._watch(cloud, args, view)
+            self._watch(look, args, view)
         _log_notes(view)
         if view.failure:
             self.code = failures.Exit.SERVICE
         return view.rows()
 
     def _watch(
-        self, cloud: access.Cloud, args: argparse.Namespace, view: _View
+        self, look: Callable[[], _View], args: argparse.Namespace, view: _View
     ) -> None:
         """Redraw on a terminal; in a pipe, print only changes."""
         out = self.app.stdout
@@ -99,39 +114,65 @@ class Status(base.Table):
                 _log_notes(view)
             time.sleep(_WATCH_EVERY)
             try:
-                view = _look(cloud, args.nodes)
+                view = look()
             except failures.CommandError as failure:
                 if failure.code is not failures.Exit.SERVICE:
                     raise
                 view = _View(failure=str(failure))
 
 
+def _on(cloud: access.Cloud, switch: str) -> set[str]:
+    """The UUIDs of the nodes that have a NIC on a switch."""
+    pairs = [(n.node, x) for n in cloud.ironic.every_nic() for x in n.links]
+    names = link_index.switch_called(switch, (link for _, link in pairs))
+    return {node for node, link in pairs if names & links.switch_names(link)}
+
+
 def _look(
     cloud: access.Cloud,
-    names: Sequence[str],
+    named: Sequence[str],
+    among: set[str] | None,
+    only_failed: bool,
     say: progress.Say = progress.quiet,
 ) -> _View:
-    nodes = cloud.ironic.nodes(names, say)
+    nodes = [
+        node
+        for node in cloud.ironic.nodes(named, say)
+        if among is None or node.uuid in among
+    ]
+    failed = [node for node in nodes if node.failed]
+    if only_failed:
+        notes = [] if failed else ['No node is in a failed state.']
+        return _View(_failures(cloud, failed, say), notes)
     lines, failure = _waits(
         cloud, list(filter(node_ports.may_wait, nodes)), say
     )
     now = timeutils.utcnow(with_timezone=True)
     lines += [x for node in nodes for x in node_ports.of_boot(node, now)]
-    failed = [node for node in nodes if node.failed]
-    if not names:
-        notes = [] if lines else ['No node is waiting.']
-        if failed:
-            notes.append(
-                f'Failed: {explain.listing([n.name for n in failed])}. Name '
-                'one, here or to "explain", for its cause.'
-            )
-        return _View(lines, notes, failure)
-    held = {line.node for line in lines}
-    notes = [_not_waiting(n) for n in nodes if n.name not in held]
-    for node in failed:
+    if any(map(node_ports.is_hidden, nodes)):
+        failure = failure or node_ports.REDACTED
+    if named:
+        held = {line.node for line in lines}
+        notes = [_not_waiting(n) for n in nodes if n.name not in held]
+        return _View([*lines, *_failures(cloud, failed, say)], notes, failure)
+    notes = [] if lines or failure else ['No node is waiting.']
+    if failed:
+        notes.append(
+            f'Failed: {explain.listing([n.name for n in failed])}. "status '
+            '--failed" lists them all, with each cause.'
+        )
+    return _View(lines, notes, failure)
+
+
+def _failures(
+    cloud: access.Cloud, nodes: Sequence[inventory.ApiNode], say: progress.Say
+) -> list[node_ports.Reason]:
+    lines = []
+    for number, node in enumerate(nodes, 1):
+        say(f'Reading the history of failed node {number} of {len(nodes)}')
         fault = last_hold.failure(node, last_hold.read(cloud.ironic, node))
         lines += node_ports.of_failure(node, fault)
-    return _View(lines, notes, failure)
+    return lines
 
 
 def _waits(

@@ -36,7 +36,7 @@ class WaitForPorts(base.Table):
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        access.add_arguments(parser)
+        parser.epilog = access.EPILOG
         parser.add_argument(
             'ports', nargs='*', metavar='PORT', help='name or UUID in Neutron'
         )
@@ -69,7 +69,7 @@ class WaitForPorts(base.Table):
                 'Give either ports or --node. Other resources, such as '
                 '--router, count as ports.'
             )
-        cloud = access.connect(self.app.options, args.neutron_cloud)
+        cloud = access.connect(self.app.options)
         with progress.shown('Looking for what to wait for') as say:
             if args.node is None:
                 timeout = _TIMEOUT if args.timeout is None else args.timeout

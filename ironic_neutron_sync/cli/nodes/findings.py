@@ -10,10 +10,16 @@ from ironic_neutron_sync.cli.nodes import node_ports
 from ironic_neutron_sync.cli.nodes import port_index
 from ironic_neutron_sync.cli.nodes import repair_policy
 from ironic_neutron_sync.model import explain
+from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import rules
+
+OVERRIDE = 'override'
+UNPROVEN = 'unproven'
+#: A healthy cloud has such rows, so they are not problems.
+NOTICES = (OVERRIDE, UNPROVEN)
 
 _TENANT = needs.Phase.TENANT
 # Ironic leaves these boot ports until the node is next told what to do.
@@ -25,15 +31,17 @@ _KEPT_AFTER_FAILURE = {
 }
 _NO_NODE = (
     'Ironic has no node for this bare metal port. The node was deleted, or '
-    'belongs to another Ironic. If the former, unbind or delete the port.'
+    'belongs to another Ironic.',
+    'If the former, unbind or delete the port.',
 )
 _SKIPPED = (
-    'Ironic never binds or unbinds this VIF, as its NIC is in a portgroup. '
-    'Detach it, and attach it to the portgroup.'
+    'Ironic never binds or unbinds this VIF, as its NIC is in a portgroup.',
+    'Detach it, and attach it to the portgroup.',
 )
 _OTHER_CLOUD = (
     'Neutron has none of the ports that Ironic has on record, so it may be '
-    "another cloud's. If it is the right one, detach the VIF."
+    "another cloud's.",
+    'If it is the right one, detach the VIF.',
 )
 
 
@@ -42,12 +50,20 @@ class Finding(NamedTuple):
     problem: str
     port: str
     link: str
-    detail: str
+    cause: str = ''
+    advice: str = ''
     #: The node's UUID; empty for ``no-node``.
     uuid: str = ''
     fix: repair_policy.Fix | None = None
     #: That of the port which was judged.
     revision: int | None = None
+
+    def because(self, cause: str, advice: str) -> 'Finding':
+        return self._replace(cause=cause, advice=advice)
+
+    @property
+    def detail(self) -> str:
+        return f'{self.cause} {self.advice}'.strip()
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -68,7 +84,7 @@ def find(
             'no-node',
             port.id,
             explain.cabling(port.mac, port.links),
-            _NO_NODE,
+            *_NO_NODE,
         )
         for port in fleet.orphans
     ]
@@ -79,10 +95,39 @@ def find(
     return sorted(found, key=lambda finding: finding[:3])
 
 
+def of_overrides(node: inventory.ApiNode) -> Iterator[Finding]:
+    """A node's owner can set these, and the operator would never know."""
+    row = Finding(node.name, 'bad-setting', '', '', uuid=node.uuid)
+    if node.managed and node.overrides.faults:
+        yield row.because(
+            ' '.join(node.overrides.faults),
+            'Correct or unset it: until then, each operation is refused.',
+        )
+    if node.managed and (text := overrides(node)):
+        yield row._replace(problem=OVERRIDE, cause=text)
+
+
+def overrides(node: inventory.ApiNode) -> str:
+    """What a node's ``driver_info`` sets, in sentences; empty if nothing."""
+    values = node.overrides.values
+    if not values:
+        return ''
+    named = ', '.join(
+        f'{key}={value:g}' if isinstance(value, float) else f'{key}={value}'
+        for key, value in values.items()
+    )
+    text = f'Its driver_info has {named}.'
+    if node.overrides.mode not in (None, holds.Mode.ENFORCE):
+        text += ' So it can be powered on unwired, or on an old VLAN.'
+    if 'neutron_sync_timeout' in values:
+        text += " The timeout is kept below Ironic's own."
+    return text
+
+
 def without_detaches(found: Iterable[Finding]) -> list[Finding]:
     """Plan no detach. With another cloud's Neutron, all VIFs seem missing."""
     return [
-        finding._replace(fix=None, detail=_OTHER_CLOUD)
+        finding._replace(fix=None).because(*_OTHER_CLOUD)
         if finding.fix is repair_policy.Fix.DETACH
         else finding
         for finding in found
@@ -102,26 +147,26 @@ def _of_records(
     skipped = needs.skipped_vifs(node_ports.describe(node, nics))
     for port_id, (nic, phase) in records.items():
         port = fleet.ports.get(port_id)
-        row = Finding(node.name, '', port_id, nic.label, '', node.uuid)
+        row = Finding(node.name, '', port_id, nic.label, uuid=node.uuid)
         report = reports.get(port_id)
-        if report and (detail := _not_active(node, report, port)):
-            yield row._replace(problem='not-active', detail=detail)
+        if report and (why := _not_active(node, phase, report, port)):
+            yield row._replace(problem='not-active').because(*why)
         elif port is None:
             if uuidutils.is_uuid_like(port_id) and not node_ports.parked_in(
                 node
             ):
                 yield _missing(row, node, phase)
         elif port.host and port.host not in fleet.hosts(node.uuid):
-            detail = (
+            yield row._replace(problem='bound-elsewhere').because(
                 f'The node has it on record as a {phase} port, but it is '
-                f'bound to {explain.plain(port.host)}. Deploying the node or '
-                'detaching the port would take it from that host.'
+                f'bound to {explain.plain(port.host)}.',
+                'Deploying the node or detaching the port would take it from '
+                'that host.',
             )
-            yield row._replace(problem='bound-elsewhere', detail=detail)
-        elif report and (detail := _mismatch(node, nic, port)):
-            yield row._replace(problem='mismatch', detail=detail)
+        elif report and (why := _mismatch(node, nic, port)):
+            yield row._replace(problem='mismatch').because(*why)
         elif port_id in skipped:
-            yield row._replace(problem='mismatch', detail=_SKIPPED)
+            yield row._replace(problem='mismatch').because(*_SKIPPED)
 
 
 def _reports(
@@ -144,12 +189,17 @@ def _reports(
 
 
 def _not_active(
-    node: inventory.ApiNode, report: rules.PortReport, port: ports.Port | None
-) -> str | None:
+    node: inventory.ApiNode,
+    phase: needs.Phase,
+    report: rules.PortReport,
+    port: ports.Port | None,
+) -> tuple[str, str] | None:
     if never_wired := node_ports.never_wired(node, port):
         return never_wired
-    down = report.state in (rules.State.PENDING, rules.State.FAILED)
-    return node_ports.condition_and_advice(report) if down else None
+    if report.state not in (rules.State.PENDING, rules.State.FAILED):
+        return None
+    advice = node_ports.advice(report, tenants=phase is _TENANT)
+    return node_ports.condition(report), advice
 
 
 def _missing(
@@ -164,15 +214,16 @@ def _missing(
         remedy = repair_policy.for_missing_vif(node)
     return row._replace(
         problem='missing',
-        detail=f'The node has a {phase} port on record that Neutron does not '
-        f'have. {remedy.advice}',
+        cause=f'The node has a {phase} port on record that Neutron does not '
+        'have.',
+        advice=remedy.advice,
         fix=remedy.fix,
     )
 
 
 def _mismatch(
     node: inventory.ApiNode, nic: inventory.ApiNic, port: ports.Port
-) -> str | None:
+) -> tuple[str, str] | None:
     moved = port.links and not same_links(port.links, nic.links)
     other_mac = nic.mac not in (None, port.mac)
     if not (port.host and (moved or other_mac)):
@@ -185,8 +236,8 @@ def _mismatch(
     elif node.state != 'active':
         advice += ' once the node is active'
     return (
-        f"Neutron has the port with {theirs}, which is not the NIC's. "
-        f"Correct Ironic's record, or {advice}."
+        f"Neutron has the port with {theirs}, which is not the NIC's.",
+        f"Correct Ironic's record, or {advice}.",
     )
 
 
@@ -218,7 +269,8 @@ def _of_ports(
             problem,
             port.id,
             nic.label if nic else explain.cabling(port.mac, port.links),
-            f'The node is in "{node.state}", but {what}. {remedy.advice}',
+            f'The node is in "{node.state}", but {what}.',
+            remedy.advice,
             node.uuid,
             remedy.fix,
             port.revision,
@@ -229,7 +281,7 @@ def _stray(
     fleet: port_index.PortIndex, node: inventory.ApiNode, port: ports.Port
 ) -> tuple[str, str] | None:
     phase = fleet.phase_of(node.uuid, port.id)
-    boot = port.owner == ports.BOOT_OWNER
+    boot = port.may_be_boot_port and not fleet.is_subport(port)
     if node.locked and (phase or boot or not port.links):
         return None  # It may be the operation's own.
     if phase is _TENANT:

@@ -12,6 +12,7 @@ import statistics
 from typing import Any, NamedTuple
 
 from ironic_neutron_sync import conf
+from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
 from ironic_neutron_sync.cli.cloud import history
 from ironic_neutron_sync.cli.cloud import ironic_api
@@ -19,19 +20,18 @@ from ironic_neutron_sync.cli.nodes import last_hold
 from ironic_neutron_sync.model import boot_summary
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import needs
-from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import summary
+from ironic_neutron_sync.neutron import shapes
 
-# Ironic gives the two dates only in a full listing, not through "fields".
-_FIELDS = (
-    'uuid',
-    'name',
-    'created_at',
-    'updated_at',
-    'provision_state',
-    'provision_updated_at',
-    'network_interface',
-)
+_FIELDS: shapes.Types = {
+    'uuid': str,
+    'name': str | None,
+    'created_at': str | None,
+    'updated_at': str | None,
+    'provision_state': str,
+    'provision_updated_at': str | None,
+    'network_interface': str,
+}
 
 # Nodes read in parallel. Ironic lists history only one node at a time.
 _AT_ONCE = 8
@@ -41,21 +41,12 @@ _KEPT = 300
 _Node = Mapping[str, Any]
 _Ended = summary.Summary | boot_summary.BootSummary
 
-GROUPS = ('switch', 'phase', 'cause', 'sign', 'boot')
+USUAL_GROUPS = ('switch', 'phase', 'cause', 'sign', 'boot')
+GROUPS = (*USUAL_GROUPS, 'node')
 
 # A failure counts as this many seconds in the ranking. So a switch that is
 # always slow comes before one that has failed once in a thousand Holds.
 _FAILURE = 600
-# Causes that come from a user, Neutron or OVN, and not from the switch.
-_NOT_THE_SWITCH = (
-    rules.Cause.DELETED,
-    rules.Cause.DISABLED,
-    rules.Cause.OTHER_HOST,
-    rules.Cause.HIDDEN,
-    rules.Cause.UNREAD,
-    rules.Cause.UNPROVEN,
-    rules.Cause.DISPROVEN,
-)
 _NO_SWITCH = '(none)'
 
 
@@ -72,6 +63,7 @@ class Period:
 class Coverage:
     """How much one node's history has of the period."""
 
+    uuid: str
     name: str
     holds: int = 0
     boots: int = 0
@@ -96,7 +88,7 @@ def read(
     # Skip nodes that have not changed in the period: a Hold changes its node.
     nodes = [
         {field: node[field] for field in _FIELDS}
-        for node in ironic.each_node(None, say)
+        for node in ironic.each_node(_FIELDS, say)
         if not _before(node['updated_at'], period.start)
     ]
     pool = futures.ThreadPoolExecutor(_AT_ONCE)
@@ -111,7 +103,7 @@ def read(
 def _read(
     ironic: ironic_api.Ironic, period: Period, node: _Node
 ) -> tuple[list[_Ended], Coverage]:
-    found = Coverage(node['name'] or node['uuid'])
+    found = Coverage(node['uuid'], node['name'] or node['uuid'])
     ended: list[_Ended] = []
     try:
         for entry in ironic.history(node['uuid']):
@@ -131,7 +123,7 @@ def _read(
             older = _before(node['created_at'], period.start)
             found.cut = found.entries >= (1 if older else _KEPT)
     except history.HistoryUnavailable:
-        return [], Coverage(found.name, hidden=True)
+        return [], Coverage(found.uuid, found.name, hidden=True)
     found.silent = (
         not found.entries
         and node['network_interface'] in conf.INTERFACES
@@ -142,7 +134,8 @@ def _read(
 
 
 def _before(text: str | None, time: datetime.datetime) -> bool:
-    return text is not None and datetime.datetime.fromisoformat(text) < time
+    with failures.decoding('Ironic'):
+        return bool(text and datetime.datetime.fromisoformat(text) < time)
 
 
 def gaps(nodes: Sequence[Coverage], period: Period) -> Iterator[str]:
@@ -222,33 +215,38 @@ class Tallies:
             by: collections.defaultdict(_Tally) for by in GROUPS
         }
 
-    def add(self, ended: _Ended) -> None:
-        if isinstance(ended, summary.Summary):
-            self._add_hold(ended)
-        else:
-            self._add_boot(ended)
+    def add(self, node: str, ended: Sequence[_Ended]) -> None:
+        """:param ended: all of one node's, in order of time."""
+        holds = [each for each in ended if isinstance(each, summary.Summary)]
+        for index, hold in enumerate(holds):
+            self._add_hold(node, hold, holds[max(0, index - 1) : index + 2])
+        for each in ended:
+            if isinstance(each, boot_summary.BootSummary):
+                self._add_boot(node, each)
 
-    def _add_boot(self, boot: boot_summary.BootSummary) -> None:
-        tally = self._groups['boot'][f'{boot.phase}: {boot.outcome}']
-        tally.seconds.append(boot.total)
-        tally.retries += boot.outcome is boot_summary.BootOutcome.REPEATED
-        tally.failures += boot.outcome is boot_summary.BootOutcome.LOST
+    def _add_boot(self, node: str, boot: boot_summary.BootSummary) -> None:
+        own = self._groups['boot'][f'{boot.phase}: {boot.outcome}']
+        own.seconds.append(boot.total)
+        for tally in own, self._groups['node'][node]:
+            tally.retries += boot.outcome is boot_summary.BootOutcome.REPEATED
+            tally.failures += boot.outcome is boot_summary.BootOutcome.LOST
         signs = {'script': boot.script_after, 'agent': boot.agent_after}
         for sign, seconds in signs.items():
             if seconds is not None:
                 tally = self._groups['sign'][f'{boot.phase}: {sign}']
                 tally.seconds.append(seconds)
 
-    def _add_hold(self, hold: summary.Summary) -> None:
+    def _add_hold(
+        self, node: str, hold: summary.Summary, near: Sequence[summary.Summary]
+    ) -> None:
         whole = hold, list(hold.ports), hold.total, True
+        self._count('node', node, *whole)
         self._count('phase', hold.phase, *whole)
         if hold.outcome is not summary.Outcome.PASSED:
             cause = ': '.join(filter(None, (hold.outcome, hold.cause)))
             self._count('cause', cause, *whole)
-        blamed = [
-            p for p in last_hold.blamed(hold) if p.cause not in _NOT_THE_SWITCH
-        ]
-        for switch, ports in _by_switch(hold).items():
+        blamed = last_hold.failed_at_switch(hold)
+        for switch, ports in _by_switch(hold, near).items():
             seconds = max(port.seconds for port in ports)
             guilty = any(port in blamed for port in ports)
             self._count('switch', switch, hold, ports, seconds, guilty)
@@ -258,15 +256,16 @@ class Tallies:
 
         def rank(item: tuple[str, _Tally]) -> tuple[float, str]:
             name, tally = item
-            shares = 1 if by == 'cause' else len(tally.seconds)
+            shares = 1 if by == 'cause' else max(1, len(tally.seconds))
             return -tally.cost / shares, name
 
         for name, tally in sorted(self._groups[by].items(), key=rank):
-            seconds = sorted(tally.seconds)
+            # A node can have a boot in the period, and its Hold before it.
+            seconds = sorted(tally.seconds) or [0.0]
             yield StatsRow(
                 by,
                 name,
-                len(seconds),
+                len(tally.seconds),
                 round(statistics.median(seconds), 1),
                 round(seconds[math.ceil(0.95 * len(seconds)) - 1], 1),
                 tally.retries,
@@ -292,11 +291,26 @@ class Tallies:
             tally.failures += hold.outcome not in last_hold.PASSED
 
 
-def _by_switch(hold: summary.Summary) -> dict[str, list[summary.PortTiming]]:
+def _by_switch(
+    hold: summary.Summary, near: Sequence[summary.Summary]
+) -> dict[str, list[summary.PortTiming]]:
+    """A bond is one port, and Neutron does not say which leaf failed it.
+
+    So its leaves count as a pair, unless the boot ports of the Hold before or
+    after it, which have one link each, failed on only some of them.
+    """
+    suspects = {
+        port.switches[0]
+        for each in near
+        for port in last_hold.failed_at_switch(each)
+        if len(port.switches) == 1
+    }
     found = collections.defaultdict(list)
-    # Leave out a custom step's resources with no switch: they may be routers.
-    unknown = [] if hold.phase is needs.Phase.REQUESTED else [_NO_SWITCH]
     for port in hold.ports:
-        for switch in set(port.switches) or unknown:
-            found[switch].append(port)
+        switches = set(port.switches)
+        if port in last_hold.failed_at_switch(hold):
+            switches = switches & suspects or switches
+        # Leave out a custom step's resources with none: they may be routers.
+        if switches or hold.phase is not needs.Phase.REQUESTED:
+            found[' + '.join(sorted(switches)) or _NO_SWITCH].append(port)
     return found

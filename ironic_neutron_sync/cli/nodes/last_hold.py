@@ -28,6 +28,16 @@ _CLEAN_UP = datetime.timedelta(minutes=10)
 _LATE_ERROR = datetime.timedelta(seconds=10)
 # Two of Ironic's handlers can record one error, this far apart.
 _SAME_ERROR = datetime.timedelta(seconds=2)
+# Causes that come from a user, Neutron or OVN, and not from the switch.
+_NOT_THE_SWITCH = (
+    rules.Cause.DELETED,
+    rules.Cause.DISABLED,
+    rules.Cause.OTHER_HOST,
+    rules.Cause.HIDDEN,
+    rules.Cause.UNREAD,
+    rules.Cause.UNPROVEN,
+    rules.Cause.DISPROVEN,
+)
 _NO_CAUSE = 'Neither last_error nor node history says why.'
 
 
@@ -101,6 +111,10 @@ def blamed(hold: summary.Summary) -> list[summary.PortTiming]:
     return sorted(ports, key=lambda port: port.cause != hold.cause)
 
 
+def failed_at_switch(hold: summary.Summary) -> list[summary.PortTiming]:
+    return [port for port in blamed(hold) if port.cause not in _NOT_THE_SWITCH]
+
+
 def failure(node: inventory.ApiNode, last: LastHold) -> NodeFailure:
     """Say why a node is in its failed state."""
     if lost := _lost_boot(node, last):
@@ -132,7 +146,7 @@ def _lost_boot(node: inventory.ApiNode, last: LastHold) -> NodeFailure | None:
 def _in_full(whole: str, recorded: str) -> str:
     """If the node has an instance, Ironic got only the tenant's short text."""
     whole, text = history.safe(whole).removesuffix('.'), history.safe(recorded)
-    return text if whole in text else f'{whole}. Ironic recorded: {text}'
+    return text if whole in text else f'{whole}.'
 
 
 def _recorded(

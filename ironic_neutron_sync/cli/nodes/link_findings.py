@@ -13,8 +13,6 @@ from ironic_neutron_sync.model import isolation
 from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import stored
 
-UNPROVEN = 'unproven'
-
 _NO_INSTANCE = ('enroll', 'manageable', *repair_policy.TENANTLESS)
 _BY_HAND = 'Check its VLAN on the switch.'
 _BY_A_BOOT = (
@@ -42,17 +40,15 @@ def shared(
 ) -> Iterator[findings.Finding]:
     for link, others in index.sharers(node, nics, node_of):
         names = explain.listing([f'{o.name} ({o.state})' for o in others])
-        detail = (
-            f'It is also on the record of {names}. A bind for one node would '
-            'cut the other off. Check the cabling, and correct the '
-            'local_link_connection that is wrong.'
-        )
         yield findings.Finding(
             node.name,
             'shared-link',
             '',
             explain.place(link),
-            detail,
+            f'It is also on the record of {names}. A bind for one node would '
+            'cut the other off.',
+            'Check the cabling, and correct the local_link_connection that is '
+            'wrong.',
             node.uuid,
         )
 
@@ -70,10 +66,12 @@ def unproven(
         # The node has left the link, and its next user's bind is the proof.
         if not entry.nic and active_on(entry.link) - described.hosts:
             continue
-        detail = (
-            f"It may still be on an earlier tenant's network: {entry.reason}. "
-            f'{_BY_HAND if entry.hindrance else _BY_A_BOOT}'
-        )
         yield findings.Finding(
-            node.name, UNPROVEN, '', entry.place, detail, node.uuid
+            node.name,
+            findings.UNPROVEN,
+            '',
+            entry.place,
+            f"It may still be on an earlier tenant's network: {entry.reason}.",
+            _BY_HAND if entry.hindrance else _BY_A_BOOT,
+            node.uuid,
         )

@@ -4,8 +4,10 @@ import collections
 from collections.abc import Callable, Iterable, Iterator, Sequence
 import itertools
 
+from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.nodes import node_ports
+from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import policy
 
@@ -102,6 +104,26 @@ class LinkIndex:
         switches = self._by_id.get(links.switch_id(link), {}).values()
         firsts = (nic for nics in switches for nic in _others(node, nics, 1))
         return list(itertools.islice(firsts, _ENOUGH_SWITCHES))
+
+
+def switch_called(
+    text: str, named: Iterable[links.Link], other_names: Iterable[str] = ()
+) -> set[str]:
+    """All the names and ids of a switch, as a record may have only one."""
+    known = {frozenset(links.switch_names(link)): link for link in named}
+    name = ''.join(text.lower().split())
+    found = [link for names, link in known.items() if name in names]
+    if not (found or name in other_names):
+        raise failures.CommandError(
+            f'No NIC or VIF names a switch "{explain.plain(text)}". Give its '
+            'switch_info or its switch_id.'
+        )
+    real = [x for x in found if not links.id_is_made_up(x, known.values())]
+    if any(links.switch_id(x) == name for x in found if x not in real):
+        raise failures.CommandError(
+            f'Several switches have the id {name}. Give the switch_info.'
+        )
+    return {name}.union(*map(links.switch_names, real))
 
 
 def keys(link: links.Link) -> list[tuple[str, str]]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from oslo_utils import uuidutils
 
+from ironic_neutron_sync.cli.cloud import history
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.nodes import last_hold
 from ironic_neutron_sync.model import boot_text
@@ -63,7 +64,13 @@ _BOOTING = {
         'It is not known whether it has fetched its boot script.'
     ),
 }
-_REDACTED = 'These credentials may not read driver_internal_info.'
+REDACTED = (
+    'These credentials may not read driver_internal_info, so it is not known '
+    "what a node waits for. Use the system's scope, or the node's owner."
+)
+VIF_GONE = (
+    'Detach the VIF, through Nova if Nova attached it, and attach another.'
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -293,7 +300,7 @@ def reasons(
     try:
         wanted = needed(node, nics)
     except stored.Unreadable as exc:
-        cause = _REDACTED if node.info_hidden else str(exc)
+        cause = REDACTED if node.info_hidden else str(exc)
         yield Reason(node.name, str(parked), waited=waited, cause=cause)
         return
     if wanted is None:
@@ -303,6 +310,10 @@ def reasons(
         waited = _seconds(hold.began or hold.since, now)
     number = hold.boot.number + 1 if hold and hold.boot else None
     line = Reason(node.name, str(wanted.phase), waited=waited, number=number)
+    if parked and node.maintenance:
+        # No bind is repeated meanwhile, so a port's failure may be old.
+        yield line.because(*paused(node))
+        return
     if hold and (binding := _being_bound(node, hold)):
         for each in binding:
             link = explain.plain(each.label, 160)
@@ -328,7 +339,7 @@ def of_boot(node: inventory.ApiNode, now: datetime.datetime) -> list[Reason]:
         if not _at_boot_step(node):
             return []
         line = Reason(node.name, str(needs.Phase.TENANT))
-        why = (_REDACTED, '') if node.info_hidden else _RESUMING
+        why = (REDACTED, '') if node.info_hidden else _RESUMING
         return [line._replace(waited=_seconds(node.since, now)).because(*why)]
     boot = hold.current_boot
     line = Reason(
@@ -342,10 +353,28 @@ def of_boot(node: inventory.ApiNode, now: datetime.datetime) -> list[Reason]:
         script=str(boot.script),
         silent=silent_for(boot, now),
     )
+    if node.maintenance:
+        line = line.because(*paused(node))
     return [
         line._replace(port=each.port, link=explain.plain(each.label, 160))
         for each in hold.bindings
     ]
+
+
+def paused(node: inventory.ApiNode) -> tuple[str, str]:
+    """The cause and the advice, for an operation that maintenance pauses."""
+    reason = node.maintenance_reason
+    why = f' ({history.safe(reason)})' if reason else ''
+    return (
+        f'The node is in maintenance{why}, which pauses its operation.',
+        f'Unset maintenance, with "baremetal node maintenance unset '
+        f'{shlex.quote(node.name)}".',
+    )
+
+
+def is_hidden(node: inventory.ApiNode) -> bool:
+    """Whether the node may have a Hold that these credentials cannot see."""
+    return node.info_hidden and node.in_transition
 
 
 def silent_for(boot: boots.Boot, now: datetime.datetime) -> int | None:
@@ -360,7 +389,7 @@ def of_ports(
         if port.state in (rules.State.PENDING, rules.State.FAILED):
             want = port.expectation
             cause = f'{condition(port)} {explain.stake(port.stake)}'.strip()
-            why = cause, explain.advice_on(port)
+            why = cause, advice(port, tenants=line.phase == needs.Phase.TENANT)
             yield line._replace(
                 port=want.port_id, link=explain.plain(want.label, 160)
             ).because(*_UNREAD if port.cause is rules.Cause.UNREAD else why)
@@ -374,9 +403,9 @@ def of_unwired(
     """A reason for each VIF for which Ironic has never sent a link."""
     tenant = str(needs.Phase.TENANT)
     return [
-        Reason(node.name, tenant, want.port_id, want.label, cause=text)
+        Reason(node.name, tenant, want.port_id, want.label).because(*why)
         for want in wanted
-        if (text := never_wired(node, described.get(want.port_id)))
+        if (why := never_wired(node, described.get(want.port_id)))
     ]
 
 
@@ -422,6 +451,11 @@ def condition(port: rules.PortReport) -> str:
     return f'The {noun} {explain.condition(port)}.'
 
 
+def advice(port: rules.PortReport, tenants: bool) -> str:
+    gone = tenants and port.cause is rules.Cause.DELETED
+    return VIF_GONE if gone else explain.advice_on(port)
+
+
 def condition_and_advice(port: rules.PortReport) -> str:
     return f'{condition(port)} {explain.advice_on(port)}'.strip()
 
@@ -444,7 +478,9 @@ def half_rewired(vif: ports.Port) -> bool:
     return not vif.host and REWIRING in vif.profile
 
 
-def never_wired(node: inventory.ApiNode, vif: ports.Port | None) -> str | None:
+def never_wired(
+    node: inventory.ApiNode, vif: ports.Port | None
+) -> tuple[str, str] | None:
     """What to say of a VIF on the node's record, if no bind is coming.
 
     Attaching a VIF to a node that is not active sends Neutron only the host.
@@ -455,14 +491,14 @@ def never_wired(node: inventory.ApiNode, vif: ports.Port | None) -> str | None:
     due = node.family == 'neutron' and node.state == 'active'
     if due and vif and half_rewired(vif):
         return (
-            '"rewire" has unbound the VIF, and has not bound it again. If it '
-            f'is not running any more, run {rewire([node])}.'
+            '"rewire" has unbound the VIF, and has not bound it again.',
+            f'If it is not running any more, run {rewire([node])}.',
         )
     if not due or node.locked or not vif or vif.links or vif.host != node.uuid:
         return None
     return (
         'The VIF was never wired: it was attached before the node became '
-        'active, and no deploy followed, as in an adoption. Detach it and '
-        'attach it again, with "openstack baremetal node vif detach '
-        f'{node.uuid} {vif.id}" and the same with "attach".'
+        'active, and no deploy followed, as in an adoption.',
+        'Detach it and attach it again, with "baremetal node vif detach '
+        f'{node.uuid} {vif.id}" and the same with "attach".',
     )

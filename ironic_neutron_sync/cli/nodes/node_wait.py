@@ -123,7 +123,11 @@ class NodeWait:
         except stored.Unreadable as exc:
             # A node loses its Hold just before it leaves a gate.
             gone = stored.KEY not in node.driver_internal_info
-            if not gone or node.info_hidden or (self._late and not followed):
+            if node.info_hidden:
+                raise failures.CommandError(
+                    node_ports.REDACTED, failures.Exit.SERVICE
+                ) from None
+            if not gone or (self._late and not followed):
                 raise failures.CommandError(
                     str(exc), failures.Exit.NO
                 ) from None
@@ -145,6 +149,9 @@ class NodeWait:
         self._follow(node, needed)
         if rules.decide(ports, expired=False) is rules.Verdict.PASSED:
             return WaitResult(failures.Exit.OK, rows(ports))
+        if node.maintenance and self._late:
+            text = ' '.join(node_ports.paused(node))
+            return WaitResult(failures.Exit.TIMEOUT, rows(ports), text)
         return self._undecided(ports)
 
     def _after_hold(

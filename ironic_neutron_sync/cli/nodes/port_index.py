@@ -79,6 +79,8 @@ class PortIndex:
                 self._add_nic(nic)
         for port in found:
             self._add_port(port)
+        # Only now are all trunks known. A subport follows its parent.
+        self.orphans = [p for p in self.orphans if not self.is_subport(p)]
 
     def phase_of(self, node: str, port: str) -> needs.Phase | None:
         """What a node has a port on record for."""
@@ -179,9 +181,10 @@ class PortIndex:
 
     def _looks_like_ironics(self, port: ports.Port) -> bool:
         """Tell Ironic's ``baremetal`` ports from Manila's and Neutron's."""
-        if port.owner == ports.BOOT_OWNER:
+        if port.may_be_boot_port and uuidutils.is_uuid_like(port.device):
             return True
-        if port.owner and not port.owner.startswith('compute:'):
+        owner = '' if port.owner == ports.BOOT_OWNER else port.owner
+        if owner and not owner.startswith('compute:'):
             return False
         if port.vnic_type == _SMART_NIC:
             return bool(port.host) and port.host not in self._smart_hosts

@@ -11,7 +11,6 @@ import dataclasses
 import functools
 import time
 
-from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import door
 from ironic_neutron_sync.cli.cloud import inventory
@@ -113,27 +112,15 @@ def bind(port: ports.Port, to: Sequence[links.Link]) -> policy.Write:
 
 
 def switch_called(text: str, fleet: port_index.PortIndex) -> set[str]:
-    """All the names and ids of a switch, as a record may have only one."""
-    known = {
-        frozenset(links.switch_names(link)): link
+    """Also know a switch that only a binding, or a killed run, names."""
+    named = (
+        link
         for nics in fleet.nics.values()
         for nic in nics
         for link in (*nic.links, *_bound_links(fleet.ports, nic))
-    }
-    name = ''.join(text.lower().split())
-    found = [link for names, link in known.items() if name in names]
-    left = (name in _switches_left(port) for port in fleet.ports.values())
-    if not (found or any(left)):
-        raise failures.CommandError(
-            f'No NIC or VIF names a switch "{explain.plain(text)}". Give its '
-            'switch_info or its switch_id.'
-        )
-    real = [x for x in found if not links.id_is_made_up(x, known.values())]
-    if any(links.switch_id(x) == name for x in found if x not in real):
-        raise failures.CommandError(
-            f'Several switches have the id {name}. Give the switch_info.'
-        )
-    return {name}.union(*map(links.switch_names, real))
+    )
+    left = (x for port in fleet.ports.values() for x in _switches_left(port))
+    return link_index.switch_called(text, named, left)
 
 
 class Planner:

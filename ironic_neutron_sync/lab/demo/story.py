@@ -64,7 +64,8 @@ class Explanation:
     @property
     def names_the_link(self) -> bool:
         words = ' '.join(' '.join(self.lines).split())
-        return self.link in words.partition('Verdict failed Cause')[2]
+        cause = words.partition('Verdict failed Cause')[2]
+        return self.link in cause.partition(' Next ')[0]
 
 
 @dataclasses.dataclass(frozen=True)

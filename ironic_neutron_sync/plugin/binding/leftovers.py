@@ -1,11 +1,9 @@
 """Look whether the VIFs that Ironic let go of are really unbound."""
 
 from collections.abc import Sequence
-import contextlib
 
 from oslo_log import log
 
-from ironic_neutron_sync import conf
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import holds
 from ironic_neutron_sync.model import rules
@@ -27,10 +25,8 @@ def check(
     port_ids: Sequence[str],
 ) -> None:
     """Warn of VIFs that are still bound."""
-    with contextlib.suppress(conf.BadSetting):
-        settings = conductor.settings.for_node(task.node.driver_info)
-        if settings.mode is holds.Mode.OFF:
-            return
+    if conductor.mode_for(task.node) is holds.Mode.OFF:
+        return
     seen = _read(conductor, task, port_ids)
     hosts = nics.describe(task).hosts
     if bound := [

@@ -1,7 +1,6 @@
 """The one way to repeat a request in place, while that may cure it."""
 
 from collections.abc import Callable
-import contextlib
 import datetime
 import threading
 from typing import TypeVar
@@ -163,12 +162,10 @@ class Retrier:
             raise exception.NetworkError(f'{what} failed: {exc}') from exc
 
     def _adopt_settings(self) -> None:
-        # A bad setting is reported by the validation.
-        with contextlib.suppress(exception.InvalidParameterValue):
-            settings = self._conductor.settings_for(self._node)
-            if settings.mode is not holds.Mode.OFF:
-                self._seconds = settings.timeout
-                self.retries = settings.bind_retries
+        settings = self._conductor.settings_for(self._node)
+        if settings.mode is not holds.Mode.OFF:
+            self._seconds = settings.timeout
+            self.retries = settings.bind_retries
 
     def _tell(self, what: str, failed: list[failures.Classified]) -> None:
         last, count = failed[-1], len(failed)

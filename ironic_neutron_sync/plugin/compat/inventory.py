@@ -51,8 +51,9 @@ _NAMES = {
     'common.dhcp_factory:': 'DHCPFactory',
     'common.driver_factory:': 'hardware_types _attach_interfaces_to_driver',
     'common.exception:': (
-        'FailedToUpdateDHCPOptOnPort InvalidParameterValue IronicException '
-        'NetworkError NodeInMaintenance NodeLocked NodeNotFound PortNotFound'
+        'FailedToUpdateDHCPOptOnPort InstanceRescueFailure '
+        'InvalidParameterValue IronicException NetworkError NodeInMaintenance '
+        'NodeLocked NodeNotFound PortNotFound'
     ),
     'common.keystone:': 'get_auth get_session',
     'common.neutron:': (
@@ -79,7 +80,7 @@ _NAMES = {
     'conductor.task_manager:': 'acquire',
     'conductor.utils:': (
         'fast_track_able power_state_for_network_configuration '
-        'wipe_token_and_url'
+        'remove_node_rescue_password wipe_token_and_url'
     ),
     'db.api:': 'get_instance',
     'db.api:Connection.': (

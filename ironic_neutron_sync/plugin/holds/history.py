@@ -29,7 +29,7 @@ def record(
         hold, ended.progress, ended.outcome, left_out, conductor.clock.now()
     )
     lead = telemetry.safe(ended.note)
-    found = dataclasses.replace(found, note=lead)
+    found = dataclasses.replace(found, note=lead, instance=node.instance_uuid)
     if failure := ended.failure:
         told = tenant_view.wording(node, failure.text, failure.short)
         found = dataclasses.replace(
@@ -74,7 +74,7 @@ def _ready(hold: holds.Hold, report: rules.Report) -> str:
     return (
         f'{ready} of {len(report.ports)} {hold.phase} '
         f'{"resources" if others else "ports"} ready after '
-        f'{report.elapsed:.1f} s (woken by {report.trigger}).'
+        f'{report.elapsed:.1f} s.'
     )
 
 

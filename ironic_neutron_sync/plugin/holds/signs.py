@@ -7,7 +7,6 @@ import contextlib
 import datetime
 import pathlib
 
-from ironic.common import exception
 from ironic.common import pxe_utils
 from ironic.common import states
 from oslo_config import cfg
@@ -97,10 +96,7 @@ def gather(
     conductor: process.Conductor, node: protocols.NodeRow, hold: holds.Hold
 ) -> boots.BootFacts:
     boot, info = hold.current_boot, node.driver_internal_info
-    settings = conductor.settings
-    # A bad setting is reported by the validation.
-    with contextlib.suppress(exception.InvalidParameterValue):
-        settings = conductor.settings_for(node)
+    settings = conductor.settings_for(node)
     state, read_at = script(conductor, node.uuid, hold)
     option = _CALLBACK_TIMEOUTS.get(hold.phase)
     enforced = settings.mode is holds.Mode.ENFORCE

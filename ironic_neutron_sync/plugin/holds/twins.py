@@ -55,13 +55,7 @@ def _began_gated(node: protocols.IronicNode) -> bool | None:
 def _wanted(conductor: process.Conductor, node: protocols.IronicNode) -> bool:
     if conf.twin_of(node.network_interface, node.get_interface('network')):
         return True
-    settings = conductor.settings
-    if not settings.gate_stock_interfaces:
-        return False
-    try:
-        mode = settings.for_node(node.driver_info or {}).mode
-    except conf.BadSetting:
-        # The twin's validation names it. To raise here would also refuse the
-        # request that corrects it.
-        return True
-    return mode is not holds.Mode.OFF
+    return (
+        conductor.settings.gate_stock_interfaces
+        and conductor.mode_for(node) is not holds.Mode.OFF
+    )

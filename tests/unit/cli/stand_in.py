@@ -29,6 +29,7 @@ class Cloud:
         #: Neutron's other collections; any that is not here gets 404.
         self.resources = {}
         self.hide_bindings = False
+        self.may_bind = True
         #: As for a project, which sees only some nodes and no driver.
         self.partial = False
         #: The network on each link, as "switch port". Like a real driver, a
@@ -157,6 +158,9 @@ class Cloud:
         }[kind]
         if name:
             return 200, next(i for i in items if i['uuid'] == name)
+        if 'instance_uuid' in query:
+            wanted = query['instance_uuid']
+            items = [i for i in items if i['instance_uuid'] in wanted]
         if 'node' in query:
             items = [i for i in items if i['node_uuid'] in query['node']]
         page, more = _page(list(items), 'uuid', query)
@@ -223,6 +227,8 @@ class Cloud:
         return True
 
     def _neutron(self, kind, name, query, body):
+        if body and not self.may_bind:
+            return 403, {}
         if body:
             message = f'Network {body["port"]["network_id"]} was not found'
             return 404, {'NeutronError': {'message': message}}

@@ -118,3 +118,17 @@ def test_a_listing_is_begun_again_if_its_marker_is_deleted(cli, cloud):
     )
     assert cli('audit').code == 0
     assert cloud.requests.count(listing) == 2
+
+
+def test_a_tenants_ports_with_ironics_owner_are_no_finding(cli, cloud):
+    nic = cloud.nic(cloud.node())
+    idle = {'binding_host_id': '', 'binding_profile': {}, 'status': 'DOWN'}
+    subports = [
+        cloud.port(nic, None, mac_address='fa:16:3e:00:00:01', **fields)
+        for fields in ({}, idle | {'device_id': nic['uuid']})
+    ]
+    cloud.port(nic, None, mac_address='fa:16:3e:00:00:02', **idle)
+    trunk = {'sub_ports': [{'port_id': port['id']} for port in subports]}
+    cloud.port(nic, trunk_details=trunk)
+    result = cli('audit')
+    assert (result.code, result.rows) == (0, [])

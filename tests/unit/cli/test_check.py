@@ -127,7 +127,6 @@ def test_a_good_file_passes(check, cloud):
         ('neutron', f'cafile = {__file__}', 'fail', 'not valid PEM'),
         ('neutron', f'certfile = {__file__}', 'fail', ']certfile'),
         ('neutron', 'auth_section = mine', 'fail', 'names [mine]'),
-        ('api', 'middleware =', 'warn', 'polled'),
         ('api', 'middleware = neutron_sync', 'fail', '"neutron_sync"'),
         ('api', 'middleware = neutron-sync,typo', 'fail', '"typo"'),
         (
@@ -240,7 +239,7 @@ def test_nothing_claims_that_active_proves_the_boot_file(
     boot.end('unseen')
     boot.node.update(provision_state='active', target_provision_state=None)
     history = cli('explain', boot.node['name']).out
-    assert 'ended as passed' in history
+    assert 'the wait passed' in history
     claims = (
         'not needed|no need|needs no|unless DHCP|ACTIVE (proves|shows|means)|'
         '(?<!not )(is|are) proven|node booted'
@@ -457,3 +456,21 @@ def test_the_missing_ovn_extra_is_named(check, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, 'ovs.db', None)
     (detail,) = with_ovn(check, f'unix:{tmp_path}/n', f'unix:{tmp_path}/s')
     assert 'lacks the ovn extra' in detail
+
+
+@pytest.mark.parametrize(
+    'extra',
+    [
+        '[dhcp]\ndhcp_provider = dnsmasq',
+        '[DEFAULT]\nenabled_boot_interfaces = redfish-virtual-media',
+    ],
+)
+def test_the_proof_is_not_advised_without_neutrons_dhcp(check, cloud, extra):
+    cloud.agents.append({'agent_type': 'OVN Controller Gateway agent'})
+    result = check(extra)
+    assert complaints(result) == []
+    assert 'port_setup_delay' not in result.out
+
+
+def test_an_install_with_no_events_gets_no_complaint(check):
+    assert complaints(check('[api]\nmiddleware =')) == []

@@ -5,6 +5,8 @@ import dataclasses
 
 import pytest
 
+from ironic_neutron_sync.model import boot_summary
+from ironic_neutron_sync.model import boots
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import summary
 from tests.unit import test_stored
@@ -62,14 +64,14 @@ def test_a_failed_node_is_explained_down_to_its_switch_port(cli, cloud):
         'Switch': 'leaf-1',
         'Switch port': 'Ethernet7',
         'Driver': 'genericswitch',
-        'Last hold': 'failed, refused, after 2.0 s and 4 tries',
+        'Last hold': 'not ready after 2.0 s and 4 tries',
     }
     assert found['Diagnosis']['Verdict'] == 'failed'
     assert found['Diagnosis']['Cause'] == f'Step failed: {WHOLE}'
     assert 'can reach the switch' in found['Diagnosis']['Next']
     events = [r['Value'] for r in result.rows if r['Section'] == 'Timeline']
-    assert [event.split()[2] for event in events] == [
-        *('hold', 'requests', 'try', 'hold', 'Tenant', 'failed.')
+    assert [event.split()[1] for event in events] == [
+        *('with', 'wait', 'first', 'was', '2.0', 'failed:', 'sync')
     ]
 
 
@@ -83,17 +85,32 @@ def test_a_failed_node_gets_a_row_with_the_cause(cli, cloud, command):
     assert WHOLE in row.get('Cause', row.get('Detail'))
 
 
-def test_the_whole_list_only_points_at_failed_nodes(cli, cloud):
-    failed(cloud)
+def test_failed_nodes_are_all_listed_on_request(cli, cloud):
+    names = [failed(cloud)[0]['name'] for _ in range(5)]
     result = cli('status')
-    assert (result.rows, 'Failed: node-0.' in result.err) == ([], True)
+    assert (result.rows, 'status --failed' in result.err) == ([], True)
+    test_status_and_wait.parked(cloud, status='DOWN')
+    causes = cli('status', '--failed').column('Node', 'Cause')
+    assert list(causes) == names
+    assert all(WHOLE in cause for cause in causes.values())
+
+
+def test_status_keeps_to_one_switch(cli, cloud):
+    failed(cloud), failed(cloud)
+    cloud.nics[0]['local_link_connection'] = {'switch_info': 'leaf-2'}
+    test_status_and_wait.parked(cloud, status='DOWN')
+    result = cli('status', '--failed', '--switch', ' Leaf-1')
+    assert list(result.column('Node', 'Cause')) == ['node-1']
+    assert cli('status', '--switch', 'leaf-1').rows == []
+    assert cli('status', '--switch', 'leaf-9').code == 2
 
 
 def test_the_operator_is_told_more_than_the_tenant(cli, cloud):
     node, _ = failed(cloud, 'Port 1234 did not connect')
     cause = cli('status', node['name']).rows[0]['Cause']
     assert WHOLE in cause
-    assert 'Ironic recorded: Step failed: Port 1234' in cause
+    timeline = facts(cli('explain', node['name']))['Timeline']
+    assert 'Step failed: Port 1234' in str(timeline)
 
 
 def test_a_hold_is_blamed_however_long_the_clean_up_took(cli, cloud):
@@ -160,8 +177,9 @@ def test_an_idle_node_is_not_cleared_if_audit_faults_it(cli, cloud):
     port = cloud.port(nic, None, device_owner='compute:a')
     found = facts(cli('explain', node['name']))['Diagnosis']
     assert found['Verdict'] == 'idle'
-    assert f'{port["id"]} has the problem "still-bound"' in found['Cause']
-    assert 'audit --fix' in found['Next']
+    assert port['id'] in found['Cause']
+    assert 'the port is bound to it' in found['Cause']
+    assert 'audit node-0 --fix' in found['Next']
     assert 'Unbind' not in found['Cause'] + found['Next']
 
 
@@ -217,7 +235,7 @@ def test_an_active_node_is_judged_by_neutron(
     assert (result.code, found['Diagnosis']['Verdict']) == (0, verdict)
     assert words in str(found['Diagnosis'])
     assert found['Port 1']['Driver'] == 'acme'
-    assert 'ended as passed after 2.0 s' in str(found['Timeline'])
+    assert 'After 2.0 s, the wait passed.' in str(found['Timeline'])
 
 
 def test_wait_says_that_a_vif_was_never_wired(cli, cloud):
@@ -234,7 +252,7 @@ def test_a_waiting_node_is_explained_even_without_neutron(cli, cloud):
     found = facts(cli('explain', node['name']))
     assert found['Diagnosis']['Verdict'] == 'waiting'
     assert 'still DOWN' in found['Diagnosis']['Cause']
-    assert found['Hold']['Outcome'] == 'none yet (parked)'
+    assert found['Hold']['Outcome'] == 'still waiting'
     cloud.before = lambda _, path: 500 if 'neutron' in path else None
     result = cli('explain', node['name'])
     assert (result.code, facts(result)['Port 1']['Status']) == (3, 'unknown')
@@ -284,7 +302,115 @@ def test_people_get_a_page_that_fits_and_stays_text(cli, cloud):
     for _ in range(50):
         histories.error(cloud, node, 'Power sync failed. ' * 5)
     out = cli('explain', node['name'], '--max-width', 60, form=()).out
-    assert '\nPort 1\n  Id           none yet\n' in out
-    assert '  Switch port  ?[2J\n' in out
-    assert '  Verdict      idle\n' in out
+    assert 'switch leaf-1 ?[2J\n' in out
+    assert out.startswith('Diagnosis\n  Verdict      idle\n')
     assert max(map(len, out.splitlines())) <= 60
+
+
+def page(cli, node):
+    return ' '.join(cli('explain', node['name'], form=()).out.split())
+
+
+def test_the_page_opens_with_the_diagnosis_and_says_each_thing_once(
+    cli, cloud
+):
+    advice = 'Check the Neutron server log, and that it can reach the switch.'
+    node, _ = failed(cloud, f'{WHOLE} {advice}')
+    text = page(cli, node)
+    assert text.startswith('Diagnosis Verdict failed Cause Step failed:')
+    assert text.index(advice) > text.index(' Next ')
+    for fact in WHOLE, advice, '4 tries':
+        assert text.count(fact) == 1
+    for untrue_or_jargon in 'Bound by', 'port_failed', 'Switch port':
+        assert untrue_or_jargon not in text
+
+
+def test_only_a_port_that_became_ready_was_bound_by_its_driver():
+    hold = histories.held(histories.refused(), outcome='port_failed')
+    assert 'Bound by' not in summary.sentence(hold)
+    assert 'Bound by' in summary.sentence(histories.held(histories.port()))
+
+
+def test_an_idle_bond_has_nics_and_no_ports(cli, cloud):
+    node, first = cabled(cloud, provision_state='available')
+    second = cloud.nic(node, local_link_connection=histories.LINK)
+    cloud.groups.append(group := cloud.nic(node))
+    cloud.nics.remove(group)
+    del group['portgroup_uuid']
+    first['portgroup_uuid'] = second['portgroup_uuid'] = group['uuid']
+    found = facts(cli('explain', node['name']))
+    assert 'Port 1' not in found
+    assert found['Node']['NIC'].count('in a bond') == 2
+
+
+@pytest.mark.parametrize('state', ['active', 'deploy failed'])
+def test_a_deleted_vif_is_not_blamed_on_the_switch(cli, cloud, state):
+    node, nic = cabled(cloud, provision_state=state)
+    vif = cloud.port(nic)
+    cloud.ports.remove(vif)
+    cloud.port(cloud.nic(cloud.node()))
+    end = dict.fromkeys(('error', 'reported'), 'HTTP 404')
+    refused = histories.refused(id=vif['id'])
+    histories.hold(cloud, node, refused, outcome='bind_failed', **end)
+    histories.error(cloud, node, 'HTTP 404')
+    advice = facts(cli('explain', node['name']))['Diagnosis']['Next']
+    assert advice.startswith('Detach the VIF')
+    assert 'switch' not in advice
+
+
+@pytest.mark.parametrize('command', [['status'], ['explain', 'node-0']])
+def test_a_node_left_in_maintenance_is_said_to_be(cli, cloud, command):
+    node = test_status_and_wait.parked(cloud, status='ERROR')
+    node.update(maintenance=True, maintenance_reason='leaf-1 is away')
+    out = cli(*command).out
+    assert 'Unset maintenance' in out
+    assert 'Check the' not in out
+
+
+def test_a_nodes_own_options_are_shown(cli, cloud):
+    info = {'neutron_sync_mode': 'Off', 'neutron_sync_timeout': '86400'}
+    node, _ = cabled(cloud, provision_state='available', driver_info=info)
+    shown = facts(cli('explain', 'node-0'))['Node']['Overrides']
+    assert 'neutron_sync_mode=Off, neutron_sync_timeout=86400.' in shown
+    result = cli('audit')
+    assert (result.code, result.column('Problem', 'Detail')) == (
+        0,
+        {'override': shown},
+    )
+    node['driver_info'] = {'neutron_sync_timeout': '10m'}
+    assert '"10m"' in facts(cli('explain', 'node-0'))['Diagnosis']['Cause']
+    result = cli('audit')
+    assert (result.code, result.rows[0]['Problem']) == (1, 'bad-setting')
+
+
+@pytest.mark.parametrize('note', ['', 'The port is exempt.'])
+def test_wired_says_what_it_rests_on(cli, cloud, note):
+    node, nic = cabled(cloud)
+    port = histories.port(id=cloud.port(nic)['id'])
+    basis = facts(cli('explain', 'node-0'))['Diagnosis']['Rests on']
+    assert basis == (
+        "Neutron's record of its ports. No switch was read. No boot over them "
+        'was seen.'
+    )
+    hold = histories.held(port, phase='tenant', note=note)
+    hold = dataclasses.replace(hold, proofs={'ovn': 0.25})
+    histories.entry(cloud, node, summary.event(hold), kind=summary.EVENT_TYPE)
+    boot = boot_summary.BootSummary(
+        phase=hold.phase,
+        kind=boots.BootKind.INSTANCE,
+        outcome=boot_summary.BootOutcome.BOOTED,
+        number=1,
+        began=histories.ago(50),
+        total=9,
+        script=boots.Script.READ,
+        script_after=9,
+        agent_after=None,
+        labels=(port.label,),
+    )
+    text = boot_summary.event(boot)
+    histories.entry(cloud, node, text, 40, boot_summary.EVENT_TYPE)
+    basis = facts(cli('explain', 'node-0'))['Diagnosis']['Rests on']
+    assert ('OVN was proven' in basis, 'seen to boot' in basis) == (
+        not note,
+        True,
+    )

@@ -113,7 +113,7 @@ def test_a_link_that_was_left_is_proven_by_its_next_user(cli, cloud, status):
     had_a_tenant(cloud, enrol(cloud, OTHER, 'available'))
     cloud.port(enrol(cloud), status=status)
     rows = [row for row in cli('audit').rows if row['Node'] == 'node-0']
-    shown = test_explain.facts(cli('explain', 'node-0'))['Unproven']['Link']
+    shown = test_explain.facts(cli('explain', 'node-0'))['Diagnosis']['Cause']
     for text in str(rows), shown:
         assert 'leaf e2' in text
         assert ('leaf e1' in text) == (status == 'DOWN')
@@ -140,7 +140,7 @@ def test_audit_and_explain_name_the_other_node(cli, cloud):
     assert 'node-1 (enroll)' in result.column('Node', 'Detail')['node-0']
     diagnosis = test_explain.facts(cli('explain', 'node-1'))['Diagnosis']
     assert 'leaf e1' in diagnosis['Cause']
-    assert 'node-0 (active)' in diagnosis['Next']
+    assert 'node-0 (active)' in diagnosis['Cause']
 
 
 @pytest.mark.parametrize('info', [{}, {'content': '** Redacted **'}])

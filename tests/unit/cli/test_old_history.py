@@ -50,7 +50,7 @@ def test_report_counts_every_hold_and_no_power_on(cli, nodes):
 @pytest.mark.parametrize(
     ('name', 'words'),
     [
-        ('passed', 'Powered on 5.0 s after the tenant hold began.'),
+        ('passed', 'Powered on 5.0 s after the tenant wait began.'),
         ('degraded', 'Going on without the others.'),
         ('warned', 'Going on, as the mode is warn.'),
     ],

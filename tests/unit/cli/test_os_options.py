@@ -7,6 +7,7 @@ import pytest
 
 from ironic_neutron_sync.cli.cloud import access
 from ironic_neutron_sync.cli.cloud import os_options
+from tests.unit.cli import histories
 
 LOGIN = {'auth_url': 'unused', 'username': 'ops', 'password': 'filed'}
 OPENRC = {'OS_AUTH_URL': 'other', 'OS_USERNAME': 'me', 'OS_REGION_NAME': 'A'}
@@ -60,12 +61,12 @@ def test_a_region_that_the_cloud_lacks_is_named(cli, write_clouds):
 def connect(write_clouds, monkeypatch):
     """The SDK's settings for Neutron, given variables and flags."""
 
-    def load(variables, *flags, neutron_cloud=None):
+    def load(variables, *flags):
         write_clouds(metal={'auth': LOGIN, 'interface': 'internal'})
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
         os_options.add_arguments(parser := argparse.ArgumentParser())
-        cloud = access.connect(parser.parse_args(flags), neutron_cloud)
+        cloud = access.connect(parser.parse_args(flags))
         config = cloud.neutron.connection.config.config
         return config | config['auth']
 
@@ -112,5 +113,20 @@ def test_flags_alone_take_no_password_from_the_only_cloud(connect):
 
 
 def test_the_cloud_for_neutron_keeps_its_own_user(connect):
-    config = connect(OPENRC, neutron_cloud='metal')
+    config = connect(OPENRC | {'OS_NEUTRON_CLOUD': 'metal'})
     assert (config['username'], config['region_name']) == ('ops', 'A')
+
+
+@pytest.mark.parametrize('command', ['status', 'report', 'audit'])
+def test_the_cloud_for_neutron_can_be_named_anywhere(
+    cli, cloud, write_clouds, monkeypatch, command
+):
+    url = f'{cloud.url}/neutron'
+    write_clouds(net={'auth_type': 'none', 'network_endpoint_override': url})
+    monkeypatch.setenv('OS_NETWORK_ENDPOINT_OVERRIDE', f'{cloud.url}/ironic')
+    node = cloud.node()
+    cloud.port(cloud.nic(node))
+    histories.hold(cloud, node, histories.port())
+    assert cli('--neutron-cloud', 'net', command).code == 0
+    monkeypatch.setenv('OS_NEUTRON_CLOUD', 'unknown')
+    assert cli(command, '--neutron-cloud', 'net').code == 0

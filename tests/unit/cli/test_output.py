@@ -136,3 +136,17 @@ def test_a_pipe_gets_progress_only_on_long_work(monkeypatch, caplog):
         for message in 'abcd':
             say(message)
     assert caplog.messages == ['b', 'd']
+
+
+@pytest.mark.parametrize('width', [60, 80, 132, 200])
+def test_a_terminal_gets_what_fits_and_whole_ids(
+    cli, cloud, monkeypatch, width
+):
+    node = test_status_and_wait.parked(cloud, status='DOWN')
+    monkeypatch.setenv('COLUMNS', str(width))
+    monkeypatch.setattr(sys.stdout, 'isatty', lambda: True)
+    out = cli('status', form=()).out
+    assert max(map(len, out.splitlines())) <= width
+    assert node['name'] in out
+    assert cloud.ports[0]['id'] in out
+    assert out.startswith('Node  ') == (width >= 132)

@@ -19,7 +19,8 @@ def stale(cloud, **fields):
 
 
 def writes(cloud):
-    return [call for call in cloud.requests if call[0] != 'GET']
+    """But for the try of Neutron's policy, which can create nothing."""
+    return [c for c in cloud.requests if c[0] not in ('GET', 'POST')]
 
 
 def results(result):
@@ -228,3 +229,24 @@ def test_a_wrong_argument_changes_nothing(cli, cloud, args, message):
     result = cli('audit', *args)
     assert (result.code, writes(cloud)) == (2, [])
     assert message in result.err
+
+
+def test_no_unbind_is_planned_that_neutron_would_refuse(cli, cloud):
+    bound, holder = stale(cloud), stale(cloud, binding_host_id='')
+    cloud.may_bind = False
+    plan = cli('audit', '--fix')
+    assert plan.column('Port', 'Result') == {
+        bound['id']: 'left',
+        holder['id']: 'planned',
+    }
+    assert 'service role' in plan.column('Port', 'Detail')[bound['id']]
+    assert 'Repairable with --fix: 1.' in plan.err
+
+
+def test_only_the_named_node_is_repaired(cli, cloud):
+    other, named = stale(cloud), stale(cloud)
+    assert cli(*APPLY, 'node-1').code == 0
+    assert (bool(other['binding:host_id']), named['binding:host_id']) == (
+        True,
+        '',
+    )

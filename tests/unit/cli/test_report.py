@@ -13,8 +13,7 @@ DAY = 86400
 
 def ranked(by, *holds):
     counted = hold_stats.Tallies()
-    for hold in holds:
-        counted.add(hold)
+    counted.add('node-1', holds)
     return {line.name: line for line in counted.lines(by)}
 
 
@@ -67,7 +66,7 @@ def test_a_switch_is_blamed_only_for_its_own_faults(
     assert ranked('cause', hold)[f'{outcome}: {cause}'][6:8] == whole
 
 
-def test_a_hold_counts_once_for_each_of_its_switches():
+def test_a_hold_counts_once_for_each_switch_or_pair():
     bond = histories.port(switches=('a', 'a', 'b'), tries=2)
     hold = histories.held(
         bond, histories.port('a', 5), histories.port(switches=())
@@ -75,10 +74,39 @@ def test_a_hold_counts_once_for_each_of_its_switches():
     lines = ranked('switch', hold)
     assert {name: line[2:4] for name, line in lines.items()} == {
         'a': (1, 5),
-        'b': (1, 2),
+        'a + b': (1, 2),
         '(none)': (1, 2),
     }
-    assert (lines['a'].retries, ranked('cause', hold)) == (1, {})
+    assert (lines['a + b'].retries, ranked('cause', hold)) == (1, {})
+
+
+def test_a_bonds_failure_goes_to_the_leaf_whose_boot_port_failed():
+    boot = histories.held(
+        histories.port('a'), histories.refused('b'), outcome='degraded'
+    )
+    bond = failed(histories.refused(switches=('a', 'b')))
+    for holds in (boot, bond), (bond, boot):
+        lines = ranked('switch', *holds)
+        failures = [(name, line.failures) for name, line in lines.items()]
+        assert failures == [('b', 1), ('a', 0)]
+
+
+def test_a_bond_is_charged_as_a_pair_where_no_boot_port_tells():
+    boot = histories.held(histories.port('a'), histories.port('b'))
+    lines = ranked(
+        'switch', boot, failed(histories.refused(switches=('b', 'a')))
+    )
+    failures = [(name, line.failures) for name, line in lines.items()]
+    assert failures == [('a + b', 1), ('a', 0), ('b', 0)]
+
+
+def test_nodes_are_ranked_only_on_request(cli, cloud):
+    histories.hold(cloud, cloud.node(), histories.port())
+    bad = histories.refused()
+    histories.hold(cloud, cloud.node(), bad, outcome='port_failed')
+    assert 'node' not in cli('report').column('By', 'Name')
+    rows = cli('report', '--by', 'node').column('Name', 'Failures')
+    assert list(rows.items()) == [('node-1', 1), ('node-0', 0)]
 
 
 @pytest.mark.parametrize('sorts', [True, False], ids=['newer', 'ironic-24'])

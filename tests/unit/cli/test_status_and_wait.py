@@ -1,4 +1,3 @@
-import sys
 import uuid
 
 import pytest
@@ -71,16 +70,6 @@ def test_a_port_that_may_be_hidden_is_not_called_deleted(cli, cloud):
     assert (result.code, 'deleted' in result.out) == (3, False)
     cloud.port(cloud.nic(cloud.node()))
     assert 'was deleted' in cli('status').rows[0]['Cause']
-
-
-@pytest.mark.parametrize(('columns', 'start'), [(80, '- '), (200, '+-')])
-def test_a_narrow_terminal_gets_no_table(
-    cli, cloud, monkeypatch, columns, start
-):
-    parked(cloud, status='DOWN')
-    monkeypatch.setenv('COLUMNS', str(columns))
-    monkeypatch.setattr(sys.stdout, 'isatty', lambda: True)
-    assert cli('status', form=()).out.startswith(start)
 
 
 def test_a_label_cannot_drive_the_terminal(cli, cloud):

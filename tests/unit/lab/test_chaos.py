@@ -139,8 +139,8 @@ def test_a_gate_passed_twice_is_caught_though_the_node_booted_once():
 
 def test_the_other_entries_of_a_hold_are_no_second_pass():
     entries = (
-        'The tenant hold ended as passed after 2.0 s: 1 try. Data: {}',
-        '1 of 1 tenant ports ready after 2.0 s (woken by event).',
+        'The wait took 2.0 s in all, and passed (1 try). Data: {}',
+        '1 of 1 tenant ports ready after 2.0 s.',
         'DHCP readiness is not proven: no proof is configured.',
         'Powered on 3.0 s after the tenant hold began. Data: {}',
     )
