@@ -1,19 +1,28 @@
 ---
 prelude: >
-    Ironic powers a node on only once Neutron reports its ports ACTIVE.
+    Ironic powers a node on only once it is wired, and sees whether it boots.
 features:
   - |
-    The ``neutron-sync`` and ``flat-sync`` network interfaces wait for a
-    node's ports in every phase. Most agent deploys wait with no lock or
-    worker, and survive a restart of Neutron or of the conductor.
+    With ``[neutron_sync]gate_stock_interfaces``, nodes on ``neutron`` and
+    ``flat`` wait for their ports in every phase, mostly with no lock or worker.
+    On OVN they can also wait until the gateway serves their boot file. This
+    runs on Ironic 24.1 to 39.
   - |
-    Boot ports are created with their DHCP options, so that with Neutron's
-    DHCP agent ACTIVE also means that the boot file is served.
+    Failed binds and lost boots are repeated, and outages of Neutron are ridden
+    out. An error names the port, its switch port and how far the boot got.
   - |
-    The optional ``neutron-sync`` API middleware passes Neutron's events on to
-    the conductors. It needs Ironic 35 or later.
+    A miscabled node is kept off a live server's switch port. The last tenant's
+    ports are cleared, and its switch ports bound again, before the next boot.
   - |
-    The ``ironic-neutron-sync`` command has ``check``, ``status``, ``wait``,
-    ``audit``, ``adopt`` and ``demo``.
+    ``explain`` says what is wrong with a node, given its name, an instance, a
+    MAC or a port. ``status`` lists the nodes that wait or have failed,
+    ``report`` ranks switches and nodes, ``audit`` repairs leftovers, and
+    ``rewire`` restores the servers of a replaced switch.
   - |
-    ``ironic_neutron_sync.Waiter`` waits for ports from any Python program.
+    ``ironic_neutron_sync.Waiter`` waits for ports, routers and trunks in any
+    Python program. ``etc`` has alert rules, a dashboard and files for Kolla.
+security:
+  - |
+    The OVN proof writes to the northbound database, where write access means
+    control of every logical network. With ``ovn_barrier = read-only`` it does
+    not, and boots wait longer.

@@ -9,7 +9,7 @@ import yaml
 ETC = pathlib.Path(__file__).parents[2] / 'etc'
 RULES = ETC / 'prometheus/ironic-neutron-sync.rules.yml'
 DASHBOARD = ETC / 'grafana/ironic-neutron-sync.json'
-MANUAL = ETC.parent / 'doc/source/admin/monitoring.rst'
+MANUAL = ETC.parent / 'doc/source/reference/monitoring.rst'
 
 _EXPORTED = re.compile(r'(?:ironic_neutron_sync|conductor_service)_[^\s"{},]+')
 

@@ -15,7 +15,7 @@ from tests import command
 from tests.functional import cli_helpers as helpers
 
 WRONG = 'not-the-password'
-EVENTS = pathlib.Path(__file__).parents[2] / 'doc/source/admin/events.rst'
+EVENTS = pathlib.Path(__file__).parents[2] / 'doc/source/install/events.rst'
 
 
 @pytest.fixture(scope='module')
