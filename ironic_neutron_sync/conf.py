@@ -68,7 +68,8 @@ _BARRIER = types.String(
         ),
     ],
 )
-_RETRIES = types.Integer(min=0)
+_MOST_RETRIES = 1_000_000
+_RETRIES = types.Integer(min=0, max=_MOST_RETRIES)
 _DAY = 86400
 _TIMEOUT = types.Float(min=1, max=_DAY)
 
@@ -264,7 +265,10 @@ _SECONDS = _TIMEOUT, f'a number of seconds from 1 to {_DAY}'
 _OVERRIDES: dict[str, tuple[Any, str]] = {
     'neutron_sync_mode': (_MODE, 'enforce, warn or off'),
     'neutron_sync_timeout': _SECONDS,
-    'neutron_sync_bind_retries': (_RETRIES, 'a whole number, 0 or more'),
+    'neutron_sync_bind_retries': (
+        _RETRIES,
+        f'a count from 0 to {_MOST_RETRIES}',
+    ),
     'neutron_sync_boot_timeout': _SECONDS,
     'fail_on_binding_failure': (
         functools.partial(strutils.bool_from_string, strict=True),

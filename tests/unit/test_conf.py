@@ -103,6 +103,7 @@ def test_a_node_overrides_the_options(driver_info, mode, timeout):
         ('neutron_sync_timeout', -5),
         ('neutron_sync_timeout', 'NaN'),
         ('neutron_sync_timeout', 10**400),
+        ('neutron_sync_bind_retries', 99999999),
         ('fail_on_binding_failure', 'perhaps'),
     ],
 )

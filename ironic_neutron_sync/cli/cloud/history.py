@@ -65,6 +65,10 @@ class Entry:
         )
 
 
+def stamp(time: datetime.datetime) -> str:
+    return f'{time.astimezone(datetime.timezone.utc):%Y-%m-%d %H:%M:%S} UTC'
+
+
 def safe(text: str) -> str:
     """Make an error or a note one line, and redact any URL's password."""
     return explain.plain(redaction.redact(' '.join(text.split())), 2000)

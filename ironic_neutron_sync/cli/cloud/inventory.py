@@ -119,8 +119,8 @@ class ApiNode:
         instance_info = node['instance_info'] or {}
         override = instance_info.get('network_interface')
         boot = instance_info.get('boot_interface') or node['boot_interface']
-        # A lessee gets "** Redacted ...", whether or not there is a lock.
-        lock = node['reservation'] or ''
+        # A lessee gets "** Redacted ...", whether or not these are set.
+        lock, error = node['reservation'] or '', node['last_error'] or ''
         return cls(
             uuid=node['uuid'],
             name=explain.plain(node['name'] or node['uuid'], 255),
@@ -154,7 +154,7 @@ class ApiNode:
                 for key, value in (node['driver_internal_info'] or {}).items()
                 if key.startswith(stored.KEY) or key in _KEPT
             },
-            last_error=node['last_error'],
+            last_error=None if error.startswith('**') else error or None,
             conductor=node.get('conductor'),
         )
 

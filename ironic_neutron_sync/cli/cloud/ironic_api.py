@@ -118,7 +118,7 @@ class Ironic:
     def host_of(self, instance: str) -> str | None:
         """The UUID of the node that has an instance."""
         query = {'instance_uuid': rules.canonical_id(instance)}
-        found = self._list('nodes', _UUID, **query)
+        found = self._list('nodes', _UUID, include_children=True, **query)
         return next((node['uuid'] for node in found), None)
 
     def nics(

@@ -76,7 +76,10 @@ class Audit(base.Table):
                 yield from self._apply(cloud, found, networks, say)
             elif args.fix:
                 yield from (_row(finding, None) for finding in found)
-                LOG.info('Nothing was changed. Add --apply to carry this out.')
+                LOG.info(
+                    'Nothing was changed. Add --apply to carry this out. Of '
+                    'the rights that it takes, only that to unbind is checked.'
+                )
             else:
                 yield from ((*each[:4], each.detail) for each in found)
 

@@ -143,7 +143,8 @@ def _look(
     failed = [node for node in nodes if node.failed]
     if only_failed:
         notes = [] if failed else ['No node is in a failed state.']
-        return _View(_failures(cloud, failed, say), notes)
+        lines, failure = _failures(cloud, failed, say)
+        return _View(lines, notes, failure)
     lines, failure = _waits(
         cloud, list(filter(node_ports.may_wait, nodes)), say
     )
@@ -154,7 +155,8 @@ def _look(
     if named:
         held = {line.node for line in lines}
         notes = [_not_waiting(n) for n in nodes if n.name not in held]
-        return _View([*lines, *_failures(cloud, failed, say)], notes, failure)
+        more, unread = _failures(cloud, failed, say)
+        return _View([*lines, *more], notes, failure or unread)
     notes = [] if lines or failure else ['No node is waiting.']
     if failed:
         notes.append(
@@ -166,13 +168,15 @@ def _look(
 
 def _failures(
     cloud: access.Cloud, nodes: Sequence[inventory.ApiNode], say: progress.Say
-) -> list[node_ports.Reason]:
-    lines = []
+) -> tuple[list[node_ports.Reason], str | None]:
+    """The lines, and why some node's history could not be read."""
+    lines, unread = [], None
     for number, node in enumerate(nodes, 1):
         say(f'Reading the history of failed node {number} of {len(nodes)}')
-        fault = last_hold.failure(node, last_hold.read(cloud.ironic, node))
-        lines += node_ports.of_failure(node, fault)
-    return lines
+        last = last_hold.read(cloud.ironic, node)
+        lines += node_ports.of_failure(node, last_hold.failure(node, last))
+        unread = unread or last.missing
+    return lines, unread
 
 
 def _waits(

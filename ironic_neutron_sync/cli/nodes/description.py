@@ -10,7 +10,6 @@ from ironic_neutron_sync.cli import layout
 from ironic_neutron_sync.cli.cloud import history
 from ironic_neutron_sync.cli.nodes import diagnosis
 from ironic_neutron_sync.cli.nodes import findings
-from ironic_neutron_sync.cli.nodes import hold_stats
 from ironic_neutron_sync.cli.nodes import node_ports
 from ironic_neutron_sync.cli.nodes import node_view
 from ironic_neutron_sync.model import boot_summary
@@ -114,7 +113,7 @@ def _node(view: _View) -> _Fields:
     yield Field('UUID', node.uuid, node.uuid == node.name)
     yield Field('Instance', node.instance)
     yield Field('State', node.state)
-    yield Field('Since', node.since and hold_stats.stamp(node.since))
+    yield Field('Since', node.since and history.stamp(node.since))
     if node.maintenance:
         reason = history.safe(node.maintenance_reason or 'on')
         yield Field('Maintenance', reason, diagnosis.is_paused(node))
@@ -198,9 +197,10 @@ def _hold(view: _View) -> _Fields:
         awaited = (_PROOFS[name] for name in sorted(live.required_proofs))
         yield Field('Phase', live.phase, True)
         yield Field('Outcome', 'still waiting', True)
-        yield Field('Began', hold_stats.stamp(live.began or live.since), True)
+        yield Field('Began', history.stamp(live.began or live.since), True)
+        yield Field('Proofs', ', '.join(sorted(live.required_proofs)), True)
         yield Field('Waits for', ', '.join(awaited))
-        yield Field('Deadline', hold_stats.stamp(live.deadline))
+        yield Field('Deadline', history.stamp(live.deadline))
         yield Field('Conductor', live.owner)
         if live.boot:
             number = live.boot.number + 1
@@ -208,7 +208,7 @@ def _hold(view: _View) -> _Fields:
     elif last := view.history.hold:
         yield Field('Phase', last.phase, True)
         yield Field('Outcome', last.outcome, True)
-        yield Field('Began', hold_stats.stamp(last.began), True)
+        yield Field('Began', history.stamp(last.began), True)
         yield Field('Seconds', round(last.total, 1), True)
         yield Field('Tries', last.tries, True)
     else:
@@ -224,7 +224,7 @@ def _boot(view: _View) -> _Fields:
         boot = live.current_boot
         yield Field('Network', live.phase)
         yield Field('Result', 'still booting', True)
-        yield Field('Powered on', hold_stats.stamp(boot.began))
+        yield Field('Powered on', history.stamp(boot.began))
         yield Field('Try', boot.number)
         yield Field('Script', boot.script, True)
         yield Field('Silent', f'{node_ports.silent_for(boot, view.now)} s')
@@ -233,7 +233,7 @@ def _boot(view: _View) -> _Fields:
         told = any(entry.boot is last for entry in view.history.after)
         yield Field('Network', last.phase, told)
         yield Field('Result', last.outcome, told)
-        yield Field('Powered on', hold_stats.stamp(last.began), told)
+        yield Field('Powered on', history.stamp(last.began), told)
         yield Field('Try', last.number, told)
         yield Field('Script', last.script, told)
         yield Field('Took', f'{last.total:.0f} s', told)
@@ -301,7 +301,9 @@ def _remarks(
     ended = hold.began + datetime.timedelta(seconds=hold.total)
     shown = [entry.text for entry in after]
     for text in hold.note, hold.error:
-        if all(text.removesuffix('.') not in other for other in shown):
+        if text and all(
+            text.removesuffix('.') not in other for other in shown
+        ):
             yield ended, history.safe(text)
 
 

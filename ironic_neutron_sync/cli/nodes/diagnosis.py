@@ -1,15 +1,15 @@
 """``explain``: the verdict on one node, its causes and the next steps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 import datetime
 import shlex
 
 from ironic_neutron_sync.cli.cloud import history
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.nodes import findings
-from ironic_neutron_sync.cli.nodes import hold_stats
 from ironic_neutron_sync.cli.nodes import last_hold
 from ironic_neutron_sync.cli.nodes import node_ports
+from ironic_neutron_sync.cli.nodes import node_search
 from ironic_neutron_sync.cli.nodes import node_view
 from ironic_neutron_sync.model import boot_summary
 from ironic_neutron_sync.model import boot_text
@@ -42,25 +42,23 @@ _RECOVERY = {
     'error': 'Then undeploy again.',
 }
 
-_NO_FAULT = 'Nothing: Neutron and node history show no fault.'
 
 _View = node_view.NodeView
 
 
 def verdict(view: _View) -> tuple[str, list[node_ports.Reason]]:
     """One word, and a line for each thing that is wrong."""
-    node, boot = view.node, view.history.boot
+    node = view.node
     line = node_ports.Reason(node.name, None)
     word, lines = _judge(view)
-    if booting := node_ports.of_boot(node, view.now):
-        word, lines = 'booting', [*booting, *lines]
-    elif view.past and view.past.error:
-        lines.insert(0, _of_the_past(line, view.past))
-    elif boot and boot.error and not (view.failure and view.failure.boot):
-        # A silent boot counts against the node until another has got through.
-        lines.append(_of_the_past(line, boot))
     if is_paused(node):
         word, lines = 'waiting', [line.because(*node_ports.paused(node))]
+    elif booting := node_ports.of_boot(node, view.now):
+        word, lines = 'booting', [*booting, *lines]
+    elif not view.departure:
+        lines += (_of_the_past(line, each) for each in _earlier(view, word))
+    if view.departure:
+        lines[:0] = _of_departure(line, view.departure)
     named = {each.port for each in lines} - {None}
     settings = findings.of_overrides(node)
     for found in *view.doubts, *view.problems, *settings:
@@ -90,11 +88,23 @@ def is_paused(node: inventory.ApiNode) -> bool:
 
 def _all_clear(view: _View) -> str:
     """The next step for a node against which nothing was found."""
-    if view.node.state != 'active' or view.node.family != 'neutron':
-        return _NO_FAULT
+    node = view.node
+    read = (
+        'Neutron shows'
+        if view.history.missing
+        else 'Neutron and node history show'
+    )
+    if node.maintenance:
+        return (
+            f'{read} no fault, but the node is in maintenance. '
+            f'{node_ports.paused(node)[1]}'
+        )
+    if node.state != 'active' or node.family != 'neutron':
+        return f'Nothing: {read} no fault.'
     return (
-        f'{_NO_FAULT} If the server has no network, its switch may have lost '
-        f'its settings: {node_ports.rewire([view.node])} sets them again.'
+        f'Nothing: {read} no fault. If the server has no network, its switch '
+        f'may have lost its settings: {node_ports.rewire([node])} sets them '
+        'again.'
     )
 
 
@@ -125,15 +135,42 @@ def basis(view: _View, word: str) -> str:
         parts.append(
             f'At {_ended(boot)}, it was seen to boot over one of them.'
         )
-    else:
+    elif not view.history.missing:
         parts.append('No boot over them was seen.')
     return ' '.join(parts)
 
 
 def _ended(past: summary.Summary | boot_summary.BootSummary) -> str:
-    return hold_stats.stamp(
-        past.began + datetime.timedelta(seconds=past.total)
+    return history.stamp(past.began + datetime.timedelta(seconds=past.total))
+
+
+def _earlier(
+    view: _View, word: str
+) -> Iterator[summary.Summary | boot_summary.BootSummary]:
+    """A failure counts against the node until another try has got through."""
+    hold, boot = view.history.hold, view.history.boot
+    if hold and hold.error and word in ('wired', 'idle'):
+        yield hold
+    if boot and boot.error and not (view.failure and view.failure.boot):
+        yield boot
+
+
+def _of_departure(
+    line: node_ports.Reason, departure: node_search.Departure
+) -> Iterator[node_ports.Reason]:
+    yield line.because(
+        'What you asked for has left this node. The verdict is about the node '
+        'as it is now.',
+        '',
     )
+    if departure.last.error:
+        yield _of_the_past(line, departure.last)
+    elif error := departure.error:
+        text = f'At {history.stamp(error.at)}: {history.safe(error.text)}'
+        yield line.because(text, _NOT_A_HOLD)
+    else:
+        text = f'Its last wait here passed by {_ended(departure.last)}.'
+        yield line.because(text, 'No error followed, so look elsewhere.')
 
 
 def _of_the_past(
@@ -175,6 +212,8 @@ def _judge(view: _View) -> tuple[str, list[node_ports.Reason]]:
         return 'waiting', lines
     if view.outage:
         return 'unknown', [line.because(view.outage, '')]
+    if node_ports.is_hidden(node):
+        return 'unknown', [line.because(node_ports.REDACTED, '')]
     if not wanted:
         return 'idle', []
     lines = node_ports.of_unwired(node, wanted.ports, view.described)

@@ -101,7 +101,7 @@ def of_overrides(node: inventory.ApiNode) -> Iterator[Finding]:
     if node.managed and node.overrides.faults:
         yield row.because(
             ' '.join(node.overrides.faults),
-            'Correct or unset it: until then, each operation is refused.',
+            'Correct or unset it: a gated node refuses each operation.',
         )
     if node.managed and (text := overrides(node)):
         yield row._replace(problem=OVERRIDE, cause=text)
@@ -118,7 +118,7 @@ def overrides(node: inventory.ApiNode) -> str:
     )
     text = f'Its driver_info has {named}.'
     if node.overrides.mode not in (None, holds.Mode.ENFORCE):
-        text += ' So it can be powered on unwired, or on an old VLAN.'
+        text += " So it can boot unwired, or take another node's link."
     if 'neutron_sync_timeout' in values:
         text += " The timeout is kept below Ironic's own."
     return text

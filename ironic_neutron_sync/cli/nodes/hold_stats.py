@@ -1,7 +1,7 @@
 """``report``: rank the Holds and boots in a period's node history."""
 
 import collections
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent import futures
 import contextlib
 import dataclasses
@@ -18,6 +18,7 @@ from ironic_neutron_sync.cli.cloud import history
 from ironic_neutron_sync.cli.cloud import ironic_api
 from ironic_neutron_sync.cli.nodes import last_hold
 from ironic_neutron_sync.model import boot_summary
+from ironic_neutron_sync.model import boots
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import summary
@@ -47,6 +48,8 @@ GROUPS = (*USUAL_GROUPS, 'node')
 # A failure counts as this many seconds in the ranking. So a switch that is
 # always slow comes before one that has failed once in a thousand Holds.
 _FAILURE = 600
+# Two Holds that are further apart may not have met the same fault.
+_ONE_FAULT = datetime.timedelta(hours=2)
 _NO_SWITCH = '(none)'
 
 
@@ -56,7 +59,7 @@ class Period:
     end: datetime.datetime
 
     def __str__(self) -> str:
-        return f'from {stamp(self.start)} to {stamp(self.end)}'
+        return f'from {history.stamp(self.start)} to {history.stamp(self.end)}'
 
 
 @dataclasses.dataclass
@@ -76,10 +79,6 @@ class Coverage:
     cut: bool = False
     #: It became active on one of our interfaces, and no entry says so.
     silent: bool = False
-
-
-def stamp(time: datetime.datetime) -> str:
-    return f'{time.astimezone(datetime.timezone.utc):%Y-%m-%d %H:%M:%S} UTC'
 
 
 def read(
@@ -158,7 +157,7 @@ def gaps(nodes: Sequence[Coverage], period: Period) -> Iterator[str]:
     if oldest and oldest > period.start:
         yield (
             'The history of the nodes that changed in the period reaches '
-            f'back only to {stamp(oldest)}.'
+            f'back only to {history.stamp(oldest)}.'
         )
     if cut := [node for node in nodes if node.cut]:
         yield (
@@ -216,18 +215,37 @@ class Tallies:
         }
 
     def add(self, node: str, ended: Sequence[_Ended]) -> None:
-        """:param ended: all of one node's, in order of time."""
+        """:param ended: all of one node's, newest first."""
         holds = [each for each in ended if isinstance(each, summary.Summary)]
         for index, hold in enumerate(holds):
-            self._add_hold(node, hold, holds[max(0, index - 1) : index + 2])
+            near = [
+                each
+                for each in holds[max(0, index - 1) : index + 2]
+                if abs(each.began - hold.began) < _ONE_FAULT
+            ]
+            self._add_hold(node, hold, near)
         for each in ended:
             if isinstance(each, boot_summary.BootSummary):
-                self._add_boot(node, each)
+                before = (hold for hold in holds if hold.began <= each.began)
+                self._add_boot(node, each, next(before, None))
 
-    def _add_boot(self, node: str, boot: boot_summary.BootSummary) -> None:
+    def _add_boot(
+        self,
+        node: str,
+        boot: boot_summary.BootSummary,
+        wired: summary.Summary | None,
+    ) -> None:
         own = self._groups['boot'][f'{boot.phase}: {boot.outcome}']
         own.seconds.append(boot.total)
-        for tally in own, self._groups['node'][node]:
+        # A fetched script shows that the switch has done its part.
+        unread = boot.script is boots.Script.UNREAD
+        switches = {
+            _name(port.switches)
+            for port in (wired.ports if wired and unread else ())
+            if port.label in boot.labels
+        }
+        charged = (self._groups['switch'][name] for name in switches)
+        for tally in own, self._groups['node'][node], *charged:
             tally.retries += boot.outcome is boot_summary.BootOutcome.REPEATED
             tally.failures += boot.outcome is boot_summary.BootOutcome.LOST
         signs = {'script': boot.script_after, 'agent': boot.agent_after}
@@ -312,5 +330,9 @@ def _by_switch(
             switches = switches & suspects or switches
         # Leave out a custom step's resources with none: they may be routers.
         if switches or hold.phase is not needs.Phase.REQUESTED:
-            found[' + '.join(sorted(switches)) or _NO_SWITCH].append(port)
+            found[_name(switches)].append(port)
     return found
+
+
+def _name(switches: Iterable[str]) -> str:
+    return ' + '.join(sorted(set(switches))) or _NO_SWITCH

@@ -93,6 +93,22 @@ def _split(newest_first: Iterable[history.Entry]) -> LastHold:
     return LastHold(hold and _upgraded(hold, after), during, after, boot=boot)
 
 
+def error_after(
+    newest_first: Iterable[history.Entry],
+    ended: summary.Summary | boot_summary.BootSummary,
+) -> history.Entry | None:
+    """The first failure after a Hold or a boot, and before the next Hold."""
+    found = None
+    for entry in newest_first:
+        if ended in (entry.timing, entry.boot):
+            break
+        if entry.timing:
+            found = None
+        elif entry.is_error and entry.kind not in _BACKGROUND:
+            found = entry
+    return found
+
+
 def went_on(hold: summary.Summary) -> bool:
     """Whether the conductor let the node go on, in whichever mode."""
     # An interrupted operation may start over.
@@ -122,7 +138,11 @@ def failure(node: inventory.ApiNode, last: LastHold) -> NodeFailure:
     hold = last.hold
     if hold and (text := _recorded(node, hold.reported, last.after)):
         return NodeFailure(_in_full(hold.error, text), hold)
-    return NodeFailure(history.safe(_other_error(node, last.after)))
+    return NodeFailure(
+        history.safe(
+            _other_error(node, last.after) or last.missing or _NO_CAUSE
+        )
+    )
 
 
 def _lost_boot(node: inventory.ApiNode, last: LastHold) -> NodeFailure | None:
@@ -140,7 +160,10 @@ def _lost_boot(node: inventory.ApiNode, last: LastHold) -> NodeFailure | None:
         for port in (wired.ports if wired else ())
         if port.label in boot.labels
     ]
-    return NodeFailure(_in_full(boot.error, text), None, boot, ports)
+    # The error says how long ago the power-on was, so say when that was.
+    ended = boot.began + datetime.timedelta(seconds=boot.total)
+    text = f'At {history.stamp(ended)}: {_in_full(boot.error, text)}'
+    return NodeFailure(text, None, boot, ports)
 
 
 def _in_full(whole: str, recorded: str) -> str:
@@ -173,7 +196,7 @@ def _recorded(
 
 def _other_error(
     node: inventory.ApiNode, entries: Sequence[history.Entry]
-) -> str:
+) -> str | None:
     """The error that Ironic recorded when the node entered its state.
 
     History comes first, as a power sync clears or replaces ``last_error``.
@@ -184,7 +207,7 @@ def _other_error(
             or node.since - _CLEAN_UP <= entry.at <= node.since + _LATE_ERROR
         ):
             return entry.text
-    return node.last_error or _NO_CAUSE
+    return node.last_error
 
 
 def _upgraded(

@@ -12,9 +12,11 @@ from oslo_utils import uuidutils
 
 from ironic_neutron_sync.cli import failures
 from ironic_neutron_sync.cli import progress
+from ironic_neutron_sync.cli.cloud import history
 from ironic_neutron_sync.cli.cloud import inventory
 from ironic_neutron_sync.cli.cloud import ironic_api
 from ironic_neutron_sync.cli.nodes import hold_stats
+from ironic_neutron_sync.cli.nodes import last_hold
 from ironic_neutron_sync.model import boot_summary
 from ironic_neutron_sync.model import explain
 from ironic_neutron_sync.model import summary
@@ -31,11 +33,19 @@ _HEX = re.compile('[0-9a-f]{8,32}')
 
 
 @dataclasses.dataclass(frozen=True)
+class Departure:
+    """What became of a port or an instance that has left a node."""
+
+    #: Its last Hold there, or the boot that followed.
+    last: summary.Summary | boot_summary.BootSummary
+    #: The first error after that, if it came before the node's next Hold.
+    error: history.Entry | None
+
+
+@dataclasses.dataclass(frozen=True)
 class Match:
     node: inventory.ApiNode
-    #: If the port or the instance has left the node: its last Hold there, or
-    #: the boot that followed.
-    past: summary.Summary | boot_summary.BootSummary | None = None
+    departure: Departure | None = None
 
 
 def find(
@@ -56,7 +66,8 @@ def find(
     if uuids:
         return Match(ironic.node(uuids.pop()))
     if found := _in_history(ironic, digits, say):
-        LOG.info('%s was last on %s, and has left it.', shown, found.node.name)
+        if found.departure:
+            LOG.info('%s was last on %s.', shown, found.node.name)
         return found
     raise ironic_api.UnknownNode(
         f'Ironic has no node "{shown}" that these credentials may see. Nor '
@@ -98,8 +109,9 @@ def _in_history(
     """Nova takes a failed instance and its ports off the node at once."""
     now = timeutils.utcnow(with_timezone=True)
     period = hold_stats.Period(now - datetime.timedelta(days=_DAYS), now)
-    found = []
+    found, hidden = [], []
     for newest_first, node in hold_stats.read(ironic, period, say):
+        hidden += [node.name] * node.hidden
         for later, each in itertools.pairwise([None, *newest_first]):
             if isinstance(each, summary.Summary) and _fits(
                 digits, (each.instance, *(port.id for port in each.ports))
@@ -107,7 +119,17 @@ def _in_history(
                 booted = isinstance(later, boot_summary.BootSummary)
                 last = later if later and booted and not each.error else each
                 found.append((node.uuid, last))
+    if hidden and not found:
+        raise failures.CommandError(
+            'No node has that on record now, and these credentials may not '
+            f'read the history of {explain.listing(hidden)}.',
+            failures.Exit.SERVICE,
+        )
     if not found:
         return None
-    uuid, past = max(found, key=lambda pair: pair[1].began)
-    return Match(ironic.node(uuid), past)
+    uuid, last = max(found, key=lambda pair: pair[1].began)
+    present = ironic.node(uuid)
+    if _fits(digits, [present.instance]):
+        return Match(present)
+    error = last_hold.error_after(ironic.history(uuid), last)
+    return Match(present, Departure(last, error))

@@ -22,14 +22,12 @@ from ironic_neutron_sync.cli.nodes import node_ports
 from ironic_neutron_sync.cli.nodes import node_search
 from ironic_neutron_sync.cli.nodes import port_index
 from ironic_neutron_sync.cli.nodes import survey
-from ironic_neutron_sync.model import boot_summary
 from ironic_neutron_sync.model import kinds
 from ironic_neutron_sync.model import links
 from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.model import stored
-from ironic_neutron_sync.model import summary
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,8 +63,8 @@ class NodeView:
     problems: Sequence[findings.Finding] = ()
     #: Its links that another node names too, and those that are unproven.
     doubts: Sequence[findings.Finding] = ()
-    #: What became of the port or instance that was asked for, if it has left.
-    past: summary.Summary | boot_summary.BootSummary | None = None
+    #: Set if the port or instance that was asked for has left the node.
+    departure: node_search.Departure | None = None
 
 
 def gather(
@@ -79,7 +77,7 @@ def gather(
         cloud.ironic.nics([node])[node.uuid],
         last_hold.read(cloud.ironic, node),
         timeutils.utcnow(with_timezone=True),
-        past=match.past,
+        departure=match.departure,
     )
     # Ignore an unreadable Hold here. The diagnosis reports it.
     with contextlib.suppress(stored.Unreadable):

@@ -164,7 +164,8 @@ class PortRepair:
             self.result, self.detail, self.undo = 'skipped', _CHANGED, ''
         else:
             self.result, self.detail, self.undo = 'failed', said, ''
-        if error.status == 403 and not detach:
+        unbind = self._finding.fix is repair_policy.Fix.UNBIND
+        if error.status == 403 and unbind:
             self.detail += ' By default, unbinding takes the service role.'
         if error.transient or error.status == 401:
             raise failures.CommandError(

@@ -414,3 +414,34 @@ def test_wired_says_what_it_rests_on(cli, cloud, note):
         not note,
         True,
     )
+
+
+def test_nothing_is_claimed_of_what_is_hidden(cli, cloud):
+    node, nic = cabled(cloud, last_error='** Value Redacted - ... **')
+    cloud.port(nic)
+    cloud.before = lambda _, path: 403 if 'history' in path else None
+    found = facts(cli('explain', 'node-0'))['Diagnosis']
+    assert 'history' not in found['Next']
+    assert 'No boot' not in found['Rests on']
+    assert 'Redacted' not in cli('status', 'node-0').err
+    node.update(
+        provision_state='clean wait',
+        target_provision_state='available',
+        driver_internal_info={'content': '** Redacted **'},
+    )
+    assert facts(cli('explain', 'node-0'))['Diagnosis']['Verdict'] == 'unknown'
+
+
+def test_a_wait_that_failed_in_warn_mode_is_a_cause(cli, cloud):
+    node, nic = cabled(cloud)
+    port = histories.refused(id=cloud.port(nic)['id'])
+    histories.hold(cloud, node, port, outcome='port_failed', error=WHOLE)
+    assert WHOLE in facts(cli('explain', 'node-0'))['Diagnosis']['Cause']
+
+
+def test_a_healthy_node_in_maintenance_is_said_to_be(cli, cloud):
+    node, _ = cabled(cloud, provision_state='available', maintenance=True)
+    histories.hold(cloud, node, histories.port())
+    text = page(cli, node)
+    assert 'maintenance unset node-0' in text
+    assert text.endswith('the wait passed.')

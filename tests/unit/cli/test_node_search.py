@@ -77,3 +77,31 @@ def test_only_an_id_is_searched_for(cli, cloud, server):
     assert not any('history' in path for _, path in cloud.requests)
     result = cli('explain', 'abcdef12')
     assert (result.code, 'last 7 days' in result.err) == (2, True)
+
+
+def test_an_instance_that_has_left_is_not_taken_for_the_present_one(
+    cli, cloud
+):
+    node, nic = test_explain.cabled(cloud, instance_uuid=str(uuid.uuid4()))
+    histories.hold(cloud, node, histories.port(), age=900, instance=INSTANCE)
+    histories.error(cloud, node, 'The image could not be written.', 800)
+    histories.hold(cloud, node, histories.port(id=cloud.port(nic)['id']))
+    found = test_explain.facts(cli('explain', INSTANCE))['Diagnosis']
+    assert 'has left this node' in found['Cause']
+    assert 'The image could not be written.' in found['Cause']
+    assert 'rewire' not in found['Next']
+
+
+def test_the_prefix_of_a_present_instance_has_not_left(cli, cloud, server):
+    histories.hold(cloud, server, histories.port(), instance=INSTANCE)
+    result = cli('explain', INSTANCE[:8])
+    assert test_explain.facts(result)['Node']['Name'] == 'node-1'
+    assert 'has left' not in result.out + result.err
+
+
+def test_history_that_is_hidden_is_not_called_empty(cli, cloud):
+    cloud.node(provision_state='deploy failed')
+    cloud.before = lambda _, path: 403 if 'history' in path else None
+    for command in ['explain', PORT[:8]], ['status', '--failed']:
+        result = cli(*command)
+        assert (result.code, 'may not read' in result.err) == (3, True)

@@ -5,6 +5,9 @@ import pytest
 
 from ironic_neutron_sync.cli.commands import report
 from ironic_neutron_sync.cli.nodes import hold_stats
+from ironic_neutron_sync.model import boot_summary
+from ironic_neutron_sync.model import boots
+from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import summary
 from tests.unit.cli import histories
 
@@ -194,3 +197,33 @@ def test_anything_else_is_no_time(text):
 def test_a_period_that_ends_before_it_begins_is_refused(cli):
     result = cli('report', '--since', '1h', '--until', '2h')
     assert (result.code, 'is empty' in result.err) == (2, True)
+
+
+def test_a_failure_days_later_does_not_tell_which_leaf():
+    bond = histories.held(
+        histories.refused(switches=('a', 'b')), outcome='port_failed', age=DAY
+    )
+    later = histories.held(histories.refused('a'), outcome='degraded')
+    assert ranked('switch', later, bond)['a + b'].failures == 1
+
+
+@pytest.mark.parametrize('script', ['unread', 'read'])
+def test_a_boot_that_never_reached_its_script_is_charged_to_its_switch(script):
+    boot = boot_summary.BootSummary(
+        phase=needs.Phase.PROVISIONING,
+        kind=boots.BootKind.AGENT,
+        outcome=boot_summary.BootOutcome.LOST,
+        number=1,
+        began=histories.ago(50),
+        total=9,
+        script=boots.Script(script),
+        script_after=None,
+        agent_after=None,
+        labels=(histories.LABEL,),
+    )
+    hold = histories.held(histories.port('a'), histories.port('b', label='x'))
+    lines = ranked('switch', boot, hold)
+    assert (lines['a'].failures, lines['b'].failures) == (
+        script == 'unread',
+        0,
+    )
