@@ -62,13 +62,13 @@ def measure(run: runs.Run) -> figures.Samples:
 def _hopeless(
     lab: labs.Lab, devices: generic_devices.Devices
 ) -> dict[str, float]:
-    unknown = {'switch_id': '02:00:00:00:00:99', 'port_id': 'Ethernet1'}
-    stray = labs.Nic(fields={'local_link_connection': unknown})
     cases = {}
     for port, interface in _DEPLOYS.items():
         dead = lab.enroll(deploy_interface=interface)
         devices.fail_plugs(dead)
         cases[dead] = f'{port}, dead switch'
+        unknown = {'switch_id': '02:00:00:00:00:99', 'port_id': interface}
+        stray = labs.Nic(fields={'local_link_connection': unknown})
         miswired = lab.enroll([stray], deploy_interface=interface)
         cases[miswired] = f'{port}, unknown switch'
     for node in cases:
