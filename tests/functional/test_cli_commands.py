@@ -159,6 +159,7 @@ def test_audit_finds_the_faults_and_nothing_else(lab, cli):
         if row['Node'] in ours
     } == {
         (broken.name, 'not-active', down),
+        (broken.name, 'override', ''),
         (littered.name, 'left-behind', left),
         (bound.name, 'still-bound', kept),
     }

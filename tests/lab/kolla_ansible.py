@@ -78,11 +78,13 @@ def _common(lab, project, service):
 
 def _ironic(lab):
     user = _service_user(lab, 'ironic')
+    deploy = lab.ironic_conf.options['deploy']
     return {
         'DEFAULT': {
             'tempdir': '/var/lib/ironic/tmp',
             'rbac_service_role_elevated_access': True,
         },
+        'deploy': {key: deploy[key] for key in ('http_root', 'http_url')},
         'neutron': user | {'cleaning_network': 'cleaning'},
         'service_catalog': user,
     }
