@@ -48,6 +48,10 @@ class BootSummary:
     #: For operators: how far a silent boot got, and where to look.
     error: str = ''
 
+    @property
+    def ended(self) -> datetime.datetime:
+        return self.began + datetime.timedelta(seconds=self.total)
+
 
 def summarize(
     hold: holds.Hold,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 import dataclasses
 import json
+import types
 from typing import Any
 
 from typing_extensions import Self
@@ -15,24 +16,26 @@ from ironic_neutron_sync.model import rules
 BOOT_OWNER = 'baremetal:none'
 SUBPORT_OWNER = 'trunk:subport'
 
-#: What ``Port.from_json`` reads.
-FIELDS = (
-    'id',
-    'network_id',
-    'mac_address',
-    'device_owner',
-    'device_id',
-    'description',
-    'status',
-    'admin_state_up',
-    'revision_number',
-    'trunk_details',
-    'binding:host_id',
-    'binding:vif_type',
-    'binding:vif_details',
-    'binding:vnic_type',
-    'binding:profile',
-)
+#: What ``Port.from_json`` reads. Neutron leaves out a field that a policy
+#: hides, or whose extension it lacks.
+TYPES: Mapping[str, type | types.UnionType] = {
+    'id': str,
+    'status': str,
+    'admin_state_up': bool,
+    'network_id': str,
+    'mac_address': str,
+    'device_owner': str,
+    'device_id': str,
+    'description': str | None,
+    'revision_number': int | None,
+    'trunk_details': dict | None,
+    'binding:host_id': str | None,
+    'binding:vif_type': str | None,
+    'binding:vif_details': dict | None,
+    'binding:vnic_type': str | None,
+    'binding:profile': dict | None,
+}
+FIELDS = tuple(TYPES)
 
 
 def signature(node_uuid: str) -> str:

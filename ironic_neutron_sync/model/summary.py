@@ -99,6 +99,10 @@ class Summary:
     instance: str | None = None
 
     @property
+    def ended(self) -> datetime.datetime:
+        return self.began + datetime.timedelta(seconds=self.total)
+
+    @property
     def tries(self) -> int:
         return max((port.tries for port in self.ports), default=0)
 

@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 from ironic_neutron_sync.model import kinds
+from ironic_neutron_sync.model import ports
 from ironic_neutron_sync.model import rules
 from ironic_neutron_sync.neutron import client
 from ironic_neutron_sync.neutron import failure
@@ -23,6 +24,7 @@ _PORT_FIELDS = (
     'binding:vif_details',
     'trunk_details',
 )
+_PORT_TYPES = {name: ports.TYPES[name] for name in _PORT_FIELDS}
 
 _Seen = dict[str, rules.Observation]
 
@@ -95,7 +97,7 @@ def _read_ports(listing: _Listing, ids: list[str]) -> _Seen:
         again = [*(id_ for id_ in subports if id_ not in found), *ids]
         found = {p['id']: p for p in listing.get('ports', again, _PORT_FIELDS)}
     for port in found.values():
-        shapes.check(port, {name: shapes.PORT[name] for name in _PORT_FIELDS})
+        shapes.check(port, _PORT_TYPES)
     return {id_: _observe(found[id_], found) for id_ in ids if id_ in found}
 
 

@@ -130,13 +130,7 @@ def rows(samples: figures.Samples) -> list[figures.Row]:
             target='all',
             met=samples['watched'] == count,
         ),
-        figures.Row(
-            measure='Workers and locks that they hold',
-            stock=f'{theirs["workers"]} and {theirs["locks"]}',
-            ours=f'{ours["workers"]} and {ours["locks"]}',
-            target='none',
-            met=ours['workers'] <= 0 and ours['locks'] == 0,
-        ),
+        probing.held_row(theirs, ours),
         figures.Row(
             measure='Neutron requests meanwhile',
             stock=str(theirs['requests']),

@@ -131,13 +131,7 @@ def rows(samples: figures.Samples, noun: str) -> list[figures.Row]:
             target='all, no 503',
             met=ours['parked'] == count and not ours['refused'],
         ),
-        figures.Row(
-            measure='Workers and locks that they hold',
-            stock=f'{theirs["workers"]} and {theirs["locks"]}',
-            ours=f'{ours["workers"]} and {ours["locks"]}',
-            target='none',
-            met=ours['workers'] <= 0 and ours['locks'] == 0,
-        ),
+        probing.held_row(theirs, ours),
         figures.Row(
             measure='The most locked at one look, as for a nudge',
             stock=str(theirs['most_locks']),

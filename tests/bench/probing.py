@@ -60,6 +60,16 @@ def held(looks: Sequence[figures.Samples]) -> dict[str, Any]:
     }
 
 
+def held_row(theirs: figures.Samples, ours: figures.Samples) -> figures.Row:
+    return figures.Row(
+        measure='Workers and locks that they hold',
+        stock=f'{theirs["workers"]} and {theirs["locks"]}',
+        ours=f'{ours["workers"]} and {ours["locks"]}',
+        target='none',
+        met=ours['workers'] <= 0 and ours['locks'] == 0,
+    )
+
+
 def _common(groups: Iterable[Iterable[Any]]) -> set[Any]:
     return set.intersection(*map(set, groups))
 

@@ -75,11 +75,17 @@ class Ironic:
         return list(map(_node, listed))
 
     def each_node(
-        self, wanted: shapes.Types, say: progress.Say = progress.quiet
+        self,
+        wanted: shapes.Types,
+        say: progress.Say = progress.quiet,
+        *,
+        in_full: bool = False,
     ) -> Iterator[_Json]:
         """Every node as JSON, a page at a time."""
         count = 0
-        listed = self._list('nodes', wanted, include_children=True)
+        listed = self._list(
+            'nodes', wanted, in_full=in_full, include_children=True
+        )
         for count, node in enumerate(listed, 1):
             if count % _PAGE == 0:
                 say(f'Read {count} nodes')
@@ -117,8 +123,10 @@ class Ironic:
 
     def host_of(self, instance: str) -> str | None:
         """The UUID of the node that has an instance."""
-        query = {'instance_uuid': rules.canonical_id(instance)}
-        found = self._list('nodes', _UUID, include_children=True, **query)
+        wanted = rules.canonical_id(instance)
+        found = self._list(
+            'nodes', _UUID, instance_uuid=wanted, include_children=True
+        )
         return next((node['uuid'] for node in found), None)
 
     def nics(
@@ -214,11 +222,14 @@ class Ironic:
             }
 
     def _list(
-        self, kind: str, wanted: shapes.Types, **query: Any
+        self,
+        kind: str,
+        wanted: shapes.Types,
+        *,
+        in_full: bool = False,
+        **query: Any,
     ) -> Iterator[_Json]:
-        # Ironic gives a node's dates only in a full listing.
-        dated = kind == 'nodes' and 'created_at' in wanted
-        which = {'detail': True} if dated else {'fields': ','.join(wanted)}
+        which = {'detail': True} if in_full else {'fields': ','.join(wanted)}
         query = {**which, 'limit': _PAGE, **query}
         LOG.debug('Ironic: GET /%s', kind)
         try:

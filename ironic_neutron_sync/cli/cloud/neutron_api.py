@@ -80,7 +80,7 @@ class Neutron:
             if HOST not in port:
                 raise hidden()
             with failures.decoding('Neutron'):
-                shapes.check(port, shapes.PORT)
+                shapes.check(port, ports.TYPES)
                 found = ports.Port.from_json(port)
             yield found
 

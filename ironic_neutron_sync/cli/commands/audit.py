@@ -33,12 +33,7 @@ class Audit(base.Table):
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
         parser.epilog = access.EPILOG
-        parser.add_argument(
-            'nodes',
-            nargs='*',
-            metavar='NODE',
-            help=f'{node_search.HELP} (default: every node)',
-        )
+        node_search.add_nodes(parser)
         parser.add_argument(
             '--fix', action='store_true', help='print the plan of repairs'
         )

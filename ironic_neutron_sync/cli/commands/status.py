@@ -58,12 +58,7 @@ class Status(base.Table):
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
         parser.epilog = access.EPILOG
-        parser.add_argument(
-            'nodes',
-            nargs='*',
-            metavar='NODE',
-            help=f'{node_search.HELP} (default: every node)',
-        )
+        node_search.add_nodes(parser)
         parser.add_argument(
             '--failed',
             action='store_true',
@@ -82,16 +77,12 @@ class Status(base.Table):
         cloud = access.connect(self.app.options)
         with progress.shown('Reading Ironic and Neutron') as say:
             named = node_search.nodes(cloud.ironic, args.nodes, say)
-            look = functools.partial(
-                _look,
-                cloud,
-                [node.uuid for node in named],
-                None if args.switch is None else _on(cloud, args.switch),
-                args.failed,
-            )
-            view = look(say)
+            among = None if args.switch is None else _on(cloud, args.switch)
+            look = functools.partial(_look, cloud, args, among)
+            view = look(named or cloud.ironic.nodes(say=say), say)
         if args.watch:
-            self._watch(look, args, view)
+            uuids = [node.uuid for node in named]
+            self._watch(lambda: look(cloud.ironic.nodes(uuids)), args, view)
         _log_notes(view)
         if view.failure:
             self.code = failures.Exit.SERVICE
@@ -130,18 +121,14 @@ def _on(cloud: access.Cloud, switch: str) -> set[str]:
 
 def _look(
     cloud: access.Cloud,
-    named: Sequence[str],
+    args: argparse.Namespace,
     among: set[str] | None,
-    only_failed: bool,
+    read: Sequence[inventory.ApiNode],
     say: progress.Say = progress.quiet,
 ) -> _View:
-    nodes = [
-        node
-        for node in cloud.ironic.nodes(named, say)
-        if among is None or node.uuid in among
-    ]
+    nodes = [node for node in read if among is None or node.uuid in among]
     failed = [node for node in nodes if node.failed]
-    if only_failed:
+    if args.failed:
         notes = [] if failed else ['No node is in a failed state.']
         lines, failure = _failures(cloud, failed, say)
         return _View(lines, notes, failure)
@@ -152,7 +139,7 @@ def _look(
     lines += [x for node in nodes for x in node_ports.of_boot(node, now)]
     if any(map(node_ports.is_hidden, nodes)):
         failure = failure or node_ports.REDACTED
-    if named:
+    if args.nodes:
         held = {line.node for line in lines}
         notes = [_not_waiting(n) for n in nodes if n.name not in held]
         more, unread = _failures(cloud, failed, say)

@@ -291,20 +291,19 @@ def _milestones(
             when = seconds + more
             yield at(when), f'The {name} proof held after {when:.1f} s.'
     ending = summary.ENDINGS[hold.outcome]
-    yield at(hold.total), f'After {hold.total:.1f} s, the wait {ending}.'
+    yield hold.ended, f'After {hold.total:.1f} s, the wait {ending}.'
 
 
 def _remarks(
     hold: summary.Summary, after: Sequence[history.Entry]
 ) -> Iterator[_Event]:
     """The summary's note and error, unless another line has them already."""
-    ended = hold.began + datetime.timedelta(seconds=hold.total)
     shown = [entry.text for entry in after]
     for text in hold.note, hold.error:
         if text and all(
             text.removesuffix('.') not in other for other in shown
         ):
-            yield ended, history.safe(text)
+            yield hold.ended, history.safe(text)
 
 
 def _events(entries: Sequence[history.Entry]) -> list[_Event]:

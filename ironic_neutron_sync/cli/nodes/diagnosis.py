@@ -1,7 +1,6 @@
 """``explain``: the verdict on one node, its causes and the next steps."""
 
 from collections.abc import Iterator, Sequence
-import datetime
 import shlex
 
 from ironic_neutron_sync.cli.cloud import history
@@ -141,7 +140,7 @@ def basis(view: _View, word: str) -> str:
 
 
 def _ended(past: summary.Summary | boot_summary.BootSummary) -> str:
-    return history.stamp(past.began + datetime.timedelta(seconds=past.total))
+    return history.stamp(past.ended)
 
 
 def _earlier(

@@ -24,6 +24,7 @@ from ironic_neutron_sync.model import needs
 from ironic_neutron_sync.model import summary
 from ironic_neutron_sync.neutron import shapes
 
+# Ironic gives the two dates only in a full listing, not through "fields".
 _FIELDS: shapes.Types = {
     'uuid': str,
     'name': str | None,
@@ -87,7 +88,7 @@ def read(
     # Skip nodes that have not changed in the period: a Hold changes its node.
     nodes = [
         {field: node[field] for field in _FIELDS}
-        for node in ironic.each_node(_FIELDS, say)
+        for node in ironic.each_node(_FIELDS, say, in_full=True)
         if not _before(node['updated_at'], period.start)
     ]
     pool = futures.ThreadPoolExecutor(_AT_ONCE)
@@ -324,9 +325,10 @@ def _by_switch(
         if len(port.switches) == 1
     }
     found = collections.defaultdict(list)
+    failed = last_hold.failed_at_switch(hold)
     for port in hold.ports:
         switches = set(port.switches)
-        if port in last_hold.failed_at_switch(hold):
+        if port in failed:
             switches = switches & suspects or switches
         # Leave out a custom step's resources with none: they may be routers.
         if switches or hold.phase is not needs.Phase.REQUESTED:

@@ -161,8 +161,7 @@ def _lost_boot(node: inventory.ApiNode, last: LastHold) -> NodeFailure | None:
         if port.label in boot.labels
     ]
     # The error says how long ago the power-on was, so say when that was.
-    ended = boot.began + datetime.timedelta(seconds=boot.total)
-    text = f'At {history.stamp(ended)}: {_in_full(boot.error, text)}'
+    text = f'At {history.stamp(boot.ended)}: {_in_full(boot.error, text)}'
     return NodeFailure(text, None, boot, ports)
 
 
@@ -219,11 +218,10 @@ def _upgraded(
     """
     if hold.outcome in PASSED or hold.error or hold.reported or hold.note:
         return hold
-    ended = hold.began + datetime.timedelta(seconds=hold.total)
     errors = [entry for entry in after if entry.is_error]
     if any(isinstance(entry.timing, summary.PowerOn) for entry in after):
         return dataclasses.replace(hold, error=summary.sentence(hold))
-    if not errors or errors[0].at - ended >= _CLEAN_UP:
+    if not errors or errors[0].at - hold.ended >= _CLEAN_UP:
         return hold
     first = errors[0]
     *_, reported = (e.text for e in errors if e.at - first.at < _SAME_ERROR)

@@ -1,5 +1,6 @@
 """Find a node by whatever an alert, a log or a tenant has given."""
 
+import argparse
 from collections.abc import Iterable
 import dataclasses
 import datetime
@@ -73,6 +74,15 @@ def find(
         f'Ironic has no node "{shown}" that these credentials may see. Nor '
         'has any node such an instance, MAC or port, now or in its history of '
         f'the last {_DAYS} days.'
+    )
+
+
+def add_nodes(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        'nodes',
+        nargs='*',
+        metavar='NODE',
+        help=f'{HELP} (default: every node)',
     )
 
 
