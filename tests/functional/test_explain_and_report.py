@@ -174,7 +174,9 @@ def test_explain_names_the_switch_its_port_and_the_cause(fleet, cli, phase):
         if (field, value) == ('Switch', FAILING)
     )
     assert f'{FAILING} {found[port, "Switch port"]}' == node.links[0]
-    assert found[port, 'Last hold'].startswith('not ready after')
+    assert re.fullmatch(
+        r'not ready after [\d.]+ s and 4 tries', found[port, 'Last hold']
+    )
     assert (found['Hold', 'Phase'], found['Hold', 'Tries']) == (phase, '4')
     assert found['Diagnosis', 'Verdict'] == 'failed'
     assert node.links[0] in found['Diagnosis', 'Cause']

@@ -14,7 +14,7 @@ STEPS = ['README.md', 'doc/source/install/index.rst']
 
 
 @pytest.mark.parametrize('page', STEPS)
-def test_a_failed_bind_fails_the_deploy_as_in_stock(world, override, page):
+def test_a_failed_bind_fails_the_deploy(world, override, page):
     text = (ROOT / page).read_text()
     assert 'mode = warn' not in text
     (block,) = re.findall(
@@ -24,6 +24,9 @@ def test_a_failed_bind_fails_the_deploy_as_in_stock(world, override, page):
     options.read_string(textwrap.dedent(block))
     for name, value in options['neutron_sync'].items():
         override('neutron_sync', name, value)
-    node = ops.RAMDISK.park(world, network_interface='neutron')
-    world.run(1001)
+    world.neutron.switch['tenant'] = 'error'
+    node = ops.RAMDISK.enroll(world, network_interface='neutron')
+    ops.RAMDISK.start(node)
+    world.run(60)
     assert (node.state, ops.RAMDISK.boots(node)) == ('deploy failed', [])
+    assert 'Tried 4 times' in node.record.last_error

@@ -19,8 +19,9 @@ def stale(cloud, **fields):
 
 
 def writes(cloud):
-    """But for the try of Neutron's policy, which can create nothing."""
-    return [c for c in cloud.requests if c[0] not in ('GET', 'POST')]
+    """But for one try of Neutron's policy, before any other write."""
+    found = [call for call in cloud.requests if call[0] != 'GET']
+    return found[1:] if found[:1] == [('POST', 'neutron/ports')] else found
 
 
 def results(result):
