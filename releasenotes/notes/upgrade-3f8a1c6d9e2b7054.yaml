@@ -7,8 +7,9 @@ critical:
 upgrade:
   - |
     Before you upgrade the conductors, run the new ``check`` and ``audit``, and
-    correct each ``shared-link``. Such nodes are now refused. So is a deploy
-    whose VIF's NIC has joined a portgroup, which shows as ``mismatch``.
+    correct each ``shared-link``. Such nodes are now refused, as ``guard_links``
+    is on by default. So is a deploy whose VIF's NIC has joined a portgroup,
+    which shows as ``mismatch``.
   - |
     Upgrade one conductor at a time. Before a roll-back, wait until no node is
     in an operation, as an earlier release cannot resume it.
@@ -32,9 +33,9 @@ upgrade:
     unless ``boot_retries = 0``. The conductor now fetches a probe file through
     ``[deploy]http_url``.
   - |
-    A NIC with no PXE flag that has had a VIF gets a port during the next boot.
-    Allow for it in the service project's quota. ``bind_concurrency`` applies
-    only across switches.
+    ``prove_isolation`` is on by default, so a NIC with no PXE flag that has had
+    a VIF gets a port during the next boot. Allow for it in the service
+    project's quota. ``bind_concurrency`` applies only across switches.
   - |
     A failed VIF attach is undone, with HTTP 400, only on a server whose deploy
     this release gated. On any other it stays attached and gets 500, as in stock

@@ -127,7 +127,7 @@ def middleware(
     else:
         yield verdicts.ok(
             "Neutron's events are not used. Polling is as safe, and up to "
-            'a second slower.'
+            'one poll_interval slower.'
         )
 
 
