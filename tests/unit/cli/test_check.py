@@ -1,6 +1,8 @@
 import re
 import sys
 
+# Before the loopback guard is up: on import, Ironic looks for its own address.
+import ironic.conf  # noqa: F401
 import pytest
 
 from ironic_neutron_sync import releases
