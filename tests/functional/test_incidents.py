@@ -136,7 +136,7 @@ def test_a_missed_unplug(lab, cli):
     assert 'unproven' in cli(f'audit {node.name}')
     told = diagnosis(cli(f'explain {node.name}'))
     assert f"{node.links[0]}: It may still be on an earlier tenant's" in told
-    assert 'next cleaning' in told
+    assert 'To settle it now, clean the node.' in told
 
 
 def test_a_replaced_switch(lab, cli):
@@ -157,6 +157,8 @@ def test_a_node_left_in_maintenance(lab, cli):
         node.wait_for('clean wait')
         lab.cloud.baremetal.set_node_maintenance(node.id, 'leaf-8 is away')
     assert 'Unset maintenance' in cli('status --switch leaf-8')
-    assert 'Unset maintenance' in diagnosis(cli(f'explain {node.name}'))
+    told = diagnosis(cli(f'explain {node.name}'))
+    assert 'Unset maintenance' in told
+    assert 'Its last bind had failed (HTTP 500' in told
     lab.cloud.baremetal.unset_node_maintenance(node.id)
     node.wait_for('manageable')

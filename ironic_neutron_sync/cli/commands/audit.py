@@ -72,8 +72,8 @@ class Audit(base.Table):
             elif args.fix:
                 yield from (_row(finding, None) for finding in found)
                 LOG.info(
-                    'Nothing was changed. Add --apply to carry this out. Of '
-                    'the rights that it takes, only that to unbind is checked.'
+                    'Nothing was changed. Add --apply to carry this out. The '
+                    'plan checks your right to unbind ports, and no other.'
                 )
             else:
                 yield from ((*each[:4], each.detail) for each in found)

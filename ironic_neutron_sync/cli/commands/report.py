@@ -79,8 +79,8 @@ class ReportHolds(base.Table):
                 nodes.append(coverage)
                 counted.add(coverage.name, ended)
         LOG.info(
-            'Waits for ports %s: %d, on %d of the nodes. Boots: %d. Times '
-            'are in seconds, and the worst comes first.',
+            'Counted %s. Waits for ports: %d. Nodes that waited: %d. Boots: '
+            '%d. Times are in seconds, and the worst comes first.',
             period,
             sum(node.holds for node in nodes),
             sum(node.holds > 0 for node in nodes),

@@ -128,8 +128,11 @@ def _look(
 ) -> _View:
     nodes = [node for node in read if among is None or node.uuid in among]
     failed = [node for node in nodes if node.failed]
+    none = 'No node'
+    if args.switch:
+        none += f' on {explain.plain(args.switch.strip(), 160)}'
     if args.failed:
-        notes = [] if failed else ['No node is in a failed state.']
+        notes = [] if failed else [f'{none} is in a failed state.']
         lines, failure = _failures(cloud, failed, say)
         return _View(lines, notes, failure)
     lines, failure = _waits(
@@ -144,7 +147,7 @@ def _look(
         notes = [_not_waiting(n) for n in nodes if n.name not in held]
         more, unread = _failures(cloud, failed, say)
         return _View([*lines, *more], notes, failure or unread)
-    notes = [] if lines or failure else ['No node is waiting.']
+    notes = [] if lines or failure else [f'{none} is waiting.']
     if failed:
         notes.append(
             f'Failed: {explain.listing([n.name for n in failed])}. "status '

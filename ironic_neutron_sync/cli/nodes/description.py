@@ -279,7 +279,8 @@ def _milestones(
         return hold.began + datetime.timedelta(seconds=seconds)
 
     yield hold.began, f'{summary.subject(hold.phase)} began.'
-    yield at(hold.bind), f'The first requests ended after {hold.bind:.1f} s.'
+    asked = f'The first requests to Neutron took {hold.bind:.1f} s.'
+    yield at(hold.bind), asked
     yield from notes
     if hold.active is not None:
         seconds = hold.bind + hold.active

@@ -51,7 +51,8 @@ def verdict(view: _View) -> tuple[str, list[node_ports.Reason]]:
     line = node_ports.Reason(node.name, None)
     word, lines = _judge(view)
     if is_paused(node):
-        word, lines = 'waiting', [line.because(*node_ports.paused(node))]
+        if not (word == 'waiting' and node_ports.parked_in(node)):
+            word, lines = 'waiting', [line.because(*node_ports.paused(node))]
     elif booting := node_ports.of_boot(node, view.now):
         word, lines = 'booting', [*booting, *lines]
     elif not view.departure:
@@ -101,9 +102,8 @@ def _all_clear(view: _View) -> str:
     if node.state != 'active' or node.family != 'neutron':
         return f'Nothing: {read} no fault.'
     return (
-        f'Nothing: {read} no fault. If the server has no network, its switch '
-        f'may have lost its settings: {node_ports.rewire([node])} sets them '
-        'again.'
+        f'{read} no fault. If the server has no network, its switch may have '
+        f'lost its settings: {node_ports.rewire([node])} sets them again.'
     )
 
 
@@ -135,7 +135,7 @@ def basis(view: _View, word: str) -> str:
             f'At {_ended(boot)}, it was seen to boot over one of them.'
         )
     elif not view.history.missing:
-        parts.append('No boot over them was seen.')
+        parts.append('No boot over these ports was seen.')
     return ' '.join(parts)
 
 

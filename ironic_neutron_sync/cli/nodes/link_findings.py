@@ -62,6 +62,9 @@ def unproven(
     described = node_ports.describe(node, nics)
     record = stored.load_tenant_links(node.driver_internal_info)
     empty = node.state in _NO_INSTANCE or repair_policy.vacant(node)
+    by_a_boot = _BY_A_BOOT
+    if node.state in ('available', 'manageable'):
+        by_a_boot += ' To settle it now, clean the node.'
     for entry in isolation.unproven(record, described, not empty):
         # The node has left the link, and its next user's bind is the proof.
         if not entry.nic and active_on(entry.link) - described.hosts:
@@ -72,6 +75,6 @@ def unproven(
             '',
             entry.place,
             f"It may still be on an earlier tenant's network: {entry.reason}.",
-            _BY_HAND if entry.hindrance else _BY_A_BOOT,
+            _BY_HAND if entry.hindrance else by_a_boot,
             node.uuid,
         )

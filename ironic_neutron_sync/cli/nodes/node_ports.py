@@ -311,8 +311,14 @@ def reasons(
     number = hold.boot.number + 1 if hold and hold.boot else None
     line = Reason(node.name, str(wanted.phase), waited=waited, number=number)
     if parked and node.maintenance:
-        # No bind is repeated meanwhile, so a port's failure may be old.
         yield line.because(*paused(node))
+        # No bind is repeated meanwhile, so the failure may be over.
+        for each in hold.bindings if hold else ():
+            if each.tries.owed and each.tries.failure:
+                why = explain.plain(each.tries.failure, 300)
+                yield line._replace(
+                    port=each.port, link=explain.plain(each.label, 160)
+                ).because(f'Its last bind had failed ({why}).', '')
         return
     if hold and (binding := _being_bound(node, hold)):
         for each in binding:

@@ -25,7 +25,7 @@ BOOTS = {
     'rescuing': ('rescue', 'agent', 'rescue wait', None),
     'servicing': ('servicing', 'agent', 'service wait', None),
 }
-CLEARED = 'Nothing'
+CLEARED = 'show no fault'
 
 
 class Booting:

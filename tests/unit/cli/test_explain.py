@@ -8,6 +8,7 @@ import pytest
 from ironic_neutron_sync.model import boot_summary
 from ironic_neutron_sync.model import boots
 from ironic_neutron_sync.model import needs
+from ironic_neutron_sync.model import stored
 from ironic_neutron_sync.model import summary
 from tests.unit import test_stored
 from tests.unit.cli import histories
@@ -103,6 +104,13 @@ def test_status_keeps_to_one_switch(cli, cloud):
     assert list(result.column('Node', 'Cause')) == ['node-1']
     assert cli('status', '--switch', 'leaf-1').rows == []
     assert cli('status', '--switch', 'leaf-9').code == 2
+
+
+@pytest.mark.parametrize('flags', [[], ['--failed']])
+def test_an_empty_list_speaks_only_of_its_switch(cli, cloud, flags):
+    cabled(cloud)
+    result = cli('status', '--switch', 'leaf-1', *flags)
+    assert 'No node on leaf-1 is' in result.err
 
 
 def test_the_operator_is_told_more_than_the_tenant(cli, cloud):
@@ -218,7 +226,7 @@ def test_without_history_last_error_is_the_cause(cli, cloud):
 @pytest.mark.parametrize(
     ('fields', 'verdict', 'words'),
     [
-        ({}, 'wired', 'Nothing'),
+        ({}, 'wired', 'show no fault'),
         ({'status': 'ERROR'}, 'not wired', 'Check the switch'),
         ({'binding_profile': {}}, 'not wired', 'never wired'),
     ],
@@ -361,9 +369,12 @@ def test_a_deleted_vif_is_not_blamed_on_the_switch(cli, cloud, state):
 @pytest.mark.parametrize('command', [['status'], ['explain', 'node-0']])
 def test_a_node_left_in_maintenance_is_said_to_be(cli, cloud, command):
     node = test_status_and_wait.parked(cloud, status='ERROR')
+    (binding,) = node['driver_internal_info'][stored.KEY]['bindings']
+    binding['tries']['owed'] = True
     node.update(maintenance=True, maintenance_reason='leaf-1 is away')
     out = cli(*command).out
     assert 'Unset maintenance' in out
+    assert 'Its last bind had failed (HTTP 500' in out
     assert 'Check the' not in out
 
 
@@ -389,8 +400,8 @@ def test_wired_says_what_it_rests_on(cli, cloud, note):
     port = histories.port(id=cloud.port(nic)['id'])
     basis = facts(cli('explain', 'node-0'))['Diagnosis']['Rests on']
     assert basis == (
-        "Neutron's record of its ports. No switch was read. No boot over them "
-        'was seen.'
+        "Neutron's record of its ports. No switch was read. No boot over "
+        'these ports was seen.'
     )
     hold = histories.held(port, phase='tenant', note=note)
     hold = dataclasses.replace(hold, proofs={'ovn': 0.25})
