@@ -99,6 +99,15 @@ class SwitchDriver(api.MechanismDriver):
             self._begin(port, network, roll.flake if roll else None)
         elif port['id'] in self._abandoned and port['status'] != 'ACTIVE':
             self._begin(port, network, self._roll(port, network))
+        elif (
+            port['status'] == context.original['status'] == 'DOWN'
+            and port['id'] in self._bindings
+            and port['id'] not in self._jobs
+        ):
+            # When two blocks end together, each can see the other as left,
+            # and the port stays DOWN with none. networking-generic-switch
+            # reports again on every update of such a port.
+            _complete(port['id'])
 
     def delete_port_postcommit(self, context: api.PortContext) -> None:
         self._forget(context.current['id'])
@@ -140,9 +149,9 @@ class SwitchDriver(api.MechanismDriver):
         self, port: switch.NeutronPort, network: str, flake: flakes.Kind | None
     ) -> None:
         self._jobs.pop(port['id'], None)
-        binding = self._bindings.setdefault(port['id'], object())
         # Until every session has succeeded, an update starts a new attempt.
         self._abandoned.add(port['id'])
+        binding = self._bindings.setdefault(port['id'], object())
         # It is too late to refuse a port that is already bound.
         if flake in ('raise', 'refuse'):
             # The rest is Neutron's doing: it deletes a port being created,
@@ -210,15 +219,18 @@ class SwitchDriver(api.MechanismDriver):
             if status == 'ACTIVE' and not job.plugged:
                 for link in switch.links_of(job.port):
                     self._switches.set_vlan(link, job.network, port)
-            admin = neutron_lib.context.get_admin_context()
             if status == 'ACTIVE' and job.flake == 'lose':
                 self._abandoned.add(port)
             elif status == 'ACTIVE':
-                provisioning_blocks.provisioning_complete(
-                    admin, port, 'port', _ENTITY
-                )
+                _complete(port)
             else:
+                admin = neutron_lib.context.get_admin_context()
                 directory.get_plugin().update_port_status(admin, port, status)
+
+
+def _complete(port: str) -> None:
+    admin = neutron_lib.context.get_admin_context()
+    provisioning_blocks.provisioning_complete(admin, port, 'port', _ENTITY)
 
 
 def _bound(port: switch.NeutronPort) -> bool:

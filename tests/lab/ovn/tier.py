@@ -30,16 +30,6 @@ def frozen(service: process.Service) -> Iterator[None]:
         service.thaw()
 
 
-def _replace_switch_driver(lab: labs.Lab) -> None:
-    (listing,) = lab.site.directory('python').glob('lab-0.*/entry_points.txt')
-    listing.write_text(
-        listing.read_text().replace(
-            'ironic_neutron_sync.lab.in_neutron.driver:',
-            'tests.lab.ovn.switch_driver:',
-        )
-    )
-
-
 class Ovn(labs.Component):
     def __init__(self, gateways: int, barrier: str | None) -> None:
         self.chassis: dict[str, chassis.Chassis] = {}
@@ -53,7 +43,6 @@ class Ovn(labs.Component):
         northd = programs.find('ovn-northd', 'ovn-central')
         lab.progress('Starting OVN')
         lab.neutron_server = 'tests.lab.ovn.neutron_server'
-        _replace_switch_driver(lab)
         self._lab = lab
         self.north = databases.Database(lab.site, 'nb', databases.NORTH)
         self.south = databases.Database(lab.site, 'sb', databases.SOUTH)
