@@ -9,6 +9,9 @@ import pytest
 # tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Their helpers assert too, and a failure should show the values.
+pytest.register_assert_rewrite('tests.functional', 'tests.netboot')
+
 hypothesis.settings.register_profile(
     'seeded', derandomize=True, database=None, deadline=None, max_examples=300
 )
