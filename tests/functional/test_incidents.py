@@ -136,6 +136,7 @@ def test_a_missed_unplug(lab, cli):
     assert 'unproven' in cli(f'audit {node.name}')
     told = diagnosis(cli(f'explain {node.name}'))
     assert f"{node.links[0]}: It may still be on an earlier tenant's" in told
+    assert 'next cleaning' in told
     assert 'To settle it now, clean the node.' in told
 
 

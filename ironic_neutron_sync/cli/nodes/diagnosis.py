@@ -51,8 +51,7 @@ def verdict(view: _View) -> tuple[str, list[node_ports.Reason]]:
     line = node_ports.Reason(node.name, None)
     word, lines = _judge(view)
     if is_paused(node):
-        if not (word == 'waiting' and node_ports.parked_in(node)):
-            word, lines = 'waiting', [line.because(*node_ports.paused(node))]
+        word, lines = 'waiting', list(node_ports.of_pause(line, node))
     elif booting := node_ports.of_boot(node, view.now):
         word, lines = 'booting', [*booting, *lines]
     elif not view.departure:

@@ -256,6 +256,9 @@ class Reason(NamedTuple):
     def because(self, cause: str, advice: str) -> 'Reason':
         return self._replace(cause=cause, advice=advice)
 
+    def about(self, port: str | None, label: str) -> 'Reason':
+        return self._replace(port=port, link=explain.plain(label, 160))
+
     @property
     def text(self) -> str:
         return f'{self.cause} {self.advice}'.strip()
@@ -311,19 +314,11 @@ def reasons(
     number = hold.boot.number + 1 if hold and hold.boot else None
     line = Reason(node.name, str(wanted.phase), waited=waited, number=number)
     if parked and node.maintenance:
-        yield line.because(*paused(node))
-        # No bind is repeated meanwhile, so the failure may be over.
-        for each in hold.bindings if hold else ():
-            if each.tries.owed and each.tries.failure:
-                why = explain.plain(each.tries.failure, 300)
-                yield line._replace(
-                    port=each.port, link=explain.plain(each.label, 160)
-                ).because(f'Its last bind had failed ({why}).', '')
+        yield from of_pause(line, node)
         return
     if hold and (binding := _being_bound(node, hold)):
         for each in binding:
-            link = explain.plain(each.label, 160)
-            yield line._replace(port=each.port, link=link).because(*_BINDING)
+            yield line.about(each.port, each.label).because(*_BINDING)
         return
     ports = assess(wanted, seen)
     verdict = rules.decide(ports, expired=False)
@@ -361,10 +356,20 @@ def of_boot(node: inventory.ApiNode, now: datetime.datetime) -> list[Reason]:
     )
     if node.maintenance:
         line = line.because(*paused(node))
-    return [
-        line._replace(port=each.port, link=explain.plain(each.label, 160))
-        for each in hold.bindings
-    ]
+    return [line.about(each.port, each.label) for each in hold.bindings]
+
+
+def of_pause(line: Reason, node: inventory.ApiNode) -> Iterator[Reason]:
+    """Maintenance, and the failed binds that a parked node was mending."""
+    yield line.because(*paused(node))
+    with contextlib.suppress(stored.Unreadable):
+        for each in _load(node).bindings if parked_in(node) else ():
+            # No bind is repeated meanwhile, so the failure may be over.
+            if each.tries.owed and each.tries.failure:
+                why = explain.plain(each.tries.failure, 300)
+                yield line.about(each.port, each.label).because(
+                    f'Its last bind had failed ({why}).', ''
+                )
 
 
 def paused(node: inventory.ApiNode) -> tuple[str, str]:
@@ -396,9 +401,9 @@ def of_ports(
             want = port.expectation
             cause = f'{condition(port)} {explain.stake(port.stake)}'.strip()
             why = cause, advice(port, tenants=line.phase == needs.Phase.TENANT)
-            yield line._replace(
-                port=want.port_id, link=explain.plain(want.label, 160)
-            ).because(*_UNREAD if port.cause is rules.Cause.UNREAD else why)
+            yield line.about(want.port_id, want.label).because(
+                *_UNREAD if port.cause is rules.Cause.UNREAD else why
+            )
 
 
 def of_unwired(

@@ -366,16 +366,24 @@ def test_a_deleted_vif_is_not_blamed_on_the_switch(cli, cloud, state):
     assert 'switch' not in advice
 
 
+@pytest.mark.parametrize('owed', [False, True])
 @pytest.mark.parametrize('command', [['status'], ['explain', 'node-0']])
-def test_a_node_left_in_maintenance_is_said_to_be(cli, cloud, command):
+def test_a_node_left_in_maintenance_is_said_to_be(cli, cloud, command, owed):
     node = test_status_and_wait.parked(cloud, status='ERROR')
     (binding,) = node['driver_internal_info'][stored.KEY]['bindings']
-    binding['tries']['owed'] = True
+    binding['tries']['owed'] = owed
     node.update(maintenance=True, maintenance_reason='leaf-1 is away')
     out = cli(*command).out
     assert 'Unset maintenance' in out
-    assert 'Its last bind had failed (HTTP 500' in out
+    assert ('Its last bind had failed (HTTP 500' in out) is owed
     assert 'Check the' not in out
+
+
+def test_a_damaged_record_does_not_hide_maintenance(cli, cloud):
+    node = test_status_and_wait.parked(cloud)
+    del node['driver_internal_info'][stored.KEY]['bindings']
+    node.update(maintenance=True)
+    assert 'Unset maintenance' in cli('explain', 'node-0').out
 
 
 def test_a_nodes_own_options_are_shown(cli, cloud):
