@@ -92,20 +92,25 @@ class Table(lister.Lister):
         self, args: argparse.Namespace, columns: Sequence[str], rows: list[Row]
     ) -> None:
         """Print rows whose cells have been made safe."""
-        if args.formatter == 'table' and width(args):
-            # cliff's own fitting splits ids. Let it only select and sort.
-            self.formatter: Any = types.SimpleNamespace(emit_list=self._fit)
+        if args.formatter == 'table':
+            # cliff selects and sorts. Its table splits ids and prints "None".
+            self.formatter: Any = types.SimpleNamespace(emit_list=self._table)
         super().produce_output(args, columns, rows)
 
-    def _fit(
+    def _table(
         self,
         columns: Sequence[str],
         data: Iterable[Row],
         out: TextIO,
         args: argparse.Namespace,
     ) -> None:
-        for line in layout.table(columns, data, width(args)):
-            print(line, file=out)
+        rows = [['' if x is None else x for x in row] for row in data]
+        if width(args):
+            for line in layout.table(columns, rows, width(args)):
+                print(line, file=out)
+        else:
+            boxed: Any = self._formatter_plugins['table'].obj
+            boxed.emit_list(columns, rows, out, args)
 
     def print_empty(self, argv: Sequence[str]) -> None:
         """Print an empty document after a usage error, if ``-f`` is valid."""

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import json
+import re
 import sys
 import types
 
@@ -97,6 +98,14 @@ def test_no_cell_drives_the_terminal_or_makes_a_row(cli, monkeypatch, form):
     if form in PARSERS:
         out = PARSERS[form](out)[0]['Node']
     assert '?[2J?nœud?' in out
+
+
+@pytest.mark.parametrize('fit', [(), ('--max-width=80',)], ids=['pipe', 'fit'])
+def test_a_table_leaves_an_unknown_value_blank(cli, monkeypatch, fit):
+    printing(monkeypatch, 2, None, 0)
+    out = cli('status', '-c', 'Node', '--sort-column', 'Node', form=fit).out
+    assert re.findall(r'\w+', out) == ['Node', '0', '2']
+    assert nodes(cli, 'json') == [2, None, 0]
 
 
 def test_no_error_drives_the_terminal(cli, monkeypatch):
