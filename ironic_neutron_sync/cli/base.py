@@ -104,11 +104,11 @@ class Table(lister.Lister):
         out: TextIO,
         args: argparse.Namespace,
     ) -> None:
-        rows = [['' if x is None else x for x in row] for row in data]
-        if width(args):
-            for line in layout.table(columns, rows, width(args)):
+        if most := width(args):
+            for line in layout.table(columns, data, most):
                 print(line, file=out)
         else:
+            rows = [['' if x is None else x for x in row] for row in data]
             boxed: Any = self._formatter_plugins['table'].obj
             boxed.emit_list(columns, rows, out, args)
 
